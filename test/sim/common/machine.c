@@ -1,0 +1,61 @@
+#include "common/machine.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct machine description;
+
+static uint64_t setting(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
+/* Outside test/simgpu nothing is set, which gives a machine with a driver and no device. */
+static void describe(void)
+{
+    uint64_t device_count = setting("SIMGPU_DEVICES");
+    const char *ledger_path = getenv("SIMGPU_LEDGER");
+
+    description.id = setting("SIMGPU_ID");
+    description.device_count = device_count < MAX_DEVICES ? (int)device_count : MAX_DEVICES;
+    description.capacity_bytes = setting("SIMGPU_CAPACITY");
+    description.context_bytes = setting("SIMGPU_CONTEXT");
+    description.seed = setting("SIMGPU_SEED");
+    description.ledger_path = ledger_path ? strdup(ledger_path) : NULL;
+}
+
+const struct machine *machine(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, describe);
+    return &description;
+}
+
+void machine_uuid(int device, unsigned char uuid[UUID_BYTES])
+{
+    /* Every byte differs from its neighbours, so that a misprinted UUID shows. */
+    for (int i = 0; i < UUID_BYTES; i++)
+        uuid[i] = (unsigned char)(0xa0 + device + 0x11 * i);
+}
+
+void machine_uuid_text(int device, char text[UUID_TEXT_BYTES])
+{
+    unsigned char uuid[UUID_BYTES];
+
+    machine_uuid(device, uuid);
+    text += sprintf(text, "GPU");
+    for (int i = 0; i < UUID_BYTES; i++) {
+        if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10)
+            *text++ = '-';
+        text += sprintf(text, "%02x", uuid[i]);
+    }
+}
+
+int machine_pci_bus(int device)
+{
+    return device + 1;
+}

@@ -1,0 +1,29 @@
+/* The simulated machine, as test/simgpu describes it in the environment. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_DEVICES = 16,
+    UUID_BYTES = 16,
+    UUID_TEXT_BYTES = 41,
+};
+
+#define DEVICE_NAME "Simulated GPU"
+
+struct machine {
+    uint64_t id; /* Processes with the same id share the devices. */
+    int device_count;
+    uint64_t capacity_bytes;
+    uint64_t context_bytes;
+    uint64_t seed;
+    const char *ledger_path; /* NULL outside test/simgpu. */
+};
+
+const struct machine *machine(void);
+
+/* `device` is a physical index: the one that NVML uses and CUDA_VISIBLE_DEVICES selects by. */
+void machine_uuid(int device, unsigned char uuid[UUID_BYTES]);
+void machine_uuid_text(int device, char text[UUID_TEXT_BYTES]);
+int machine_pci_bus(int device);
