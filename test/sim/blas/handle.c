@@ -3,7 +3,7 @@
 #include "common/loader.h"
 #include "common/report.h"
 
-#include <cublas_api.h>
+#include <cublas_v2.h>
 #include <cudaTypedefs.h>
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* Names and descriptions of the driver's errors. */
+#include "common/entry.h"
 #include "common/errors.h"
 
 #include <cuda.h>
@@ -30,3 +31,7 @@ CUresult cuGetErrorString(CUresult code, const char **text)
     *text = row ? row->text : NULL;
     return row ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+
+/* The driver keeps no log, so these callbacks are never called. */
+SUCCEEDS(cuLogsRegisterCallback);
+SUCCEEDS(cuLogsUnregisterCallback);
