@@ -73,4 +73,5 @@ $(eval $(call library,blas,$(OUT)/lib/libsimblas.so))
 $(OUT)/lib/libsimblas.so: $(OUT)/lib/$(runtime_soname)
 
 lint:
+	clang-tidy --quiet checks/*.c -- -D_GNU_SOURCE -isystem $(driver_prefix)/include
 	clang-format --dry-run --Werror $(wildcard */*.[ch])

@@ -43,8 +43,8 @@ def driver_entry_points(prefix: Path) -> list[EntryPoint]:
     versions: dict[tuple[str, str], list[int]] = defaultdict(list)
     for typedef in typedefs:
         name, _, tail = typedef.rpartition("_v")
-        version, _, variant = tail.partition("_")
-        versions[name, variant].append(int(version))
+        digits, _, variant = tail.partition("_")
+        versions[name, variant].append(int(digits))
 
     entries = []
     for (name, variant), own_versions in versions.items():

@@ -103,7 +103,9 @@ def memory_pool() -> None:
 def history() -> None:
     torch.cuda.memory._record_memory_history(stacks="python")
     block(1)
-    assert "alloc" in [event["action"] for event in torch.cuda.memory._snapshot()["device_traces"][0]]
+    assert "alloc" in [
+        event["action"] for event in torch.cuda.memory._snapshot()["device_traces"][0]
+    ]
     torch.cuda.memory._record_memory_history(None)
 
 

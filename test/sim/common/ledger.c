@@ -111,9 +111,10 @@ static void claim_row(void)
     close(file);
 }
 
-size_t ledger_holders(int device, struct ledger_holder holders[LEDGER_ROWS])
+/* Returns the bytes in use, and lists their holders unless `holders` is NULL. */
+static uint64_t survey(int device, struct ledger_holder *holders, size_t *count)
 {
-    size_t count = 0;
+    uint64_t bytes = 0;
     int file = -1;
 
     need_ledger();
@@ -129,27 +130,26 @@ size_t ledger_holders(int device, struct ledger_holder holders[LEDGER_ROWS])
             if (!is_alive(file, index) || row->machine_id != machine()->id)
                 continue;
         }
-        holders[count++] = (struct ledger_holder){row->pid, row->bytes[device]};
+        bytes += row->bytes[device];
+        if (holders)
+            holders[(*count)++] = (struct ledger_holder){row->pid, row->bytes[device]};
     }
     if (file >= 0)
         close(file);
-    return count;
+    return bytes;
 }
 
-uint64_t ledger_used_bytes(int device)
+size_t ledger_holders(int device, struct ledger_holder holders[LEDGER_ROWS])
 {
-    struct ledger_holder holders[LEDGER_ROWS];
-    size_t count = ledger_holders(device, holders);
-    uint64_t bytes = 0;
+    size_t count = 0;
 
-    for (size_t i = 0; i < count; i++)
-        bytes += holders[i].bytes;
-    return bytes;
+    survey(device, holders, &count);
+    return count;
 }
 
 uint64_t ledger_free_bytes(int device)
 {
-    uint64_t used = ledger_used_bytes(device);
+    uint64_t used = survey(device, NULL, NULL);
     return used < machine()->capacity_bytes ? machine()->capacity_bytes - used : 0;
 }
 
@@ -160,7 +160,7 @@ bool ledger_take(int device, uint64_t bytes)
     /* Two processes can both see the same free bytes, so look again after taking them. */
     while (bytes <= ledger_free_bytes(device)) {
         own_row->bytes[device] += bytes;
-        if (ledger_used_bytes(device) <= machine()->capacity_bytes)
+        if (survey(device, NULL, NULL) <= machine()->capacity_bytes)
             return true;
         own_row->bytes[device] -= bytes;
         sched_yield();

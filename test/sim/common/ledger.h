@@ -30,7 +30,6 @@ void ledger_give_back(int device, uint64_t bytes);
 /* For a forked child: the row is its parent's. */
 void ledger_forget_row(void);
 
-uint64_t ledger_used_bytes(int device);
 uint64_t ledger_free_bytes(int device);
 
 /* Lists the living processes that hold memory on the device, and returns their number. */

@@ -74,7 +74,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *value, size_t size_bytes,
     if (!value || !properties || flags || size_bytes == 0 || size_bytes % GRANULE_BYTES ||
         properties->location.type == CU_MEM_LOCATION_TYPE_INVALID)
         return CUDA_ERROR_INVALID_VALUE;
-    /* PyTorch tries this type first, and takes the refusal as a machine without NVLink fabric. */
+    /* The answer of a machine without an NVLink fabric. */
     if (properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC)
         return CUDA_ERROR_NOT_PERMITTED;
 

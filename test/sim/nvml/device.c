@@ -142,6 +142,15 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
     return result ? result : copy_text(name, length, DEVICE_NAME);
 }
 
+/* PyTorch asks this before it makes an expandable segment. */
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *fabric)
+{
+    int index;
+
+    fabric->state = NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+    return device_index(device, &index);
+}
+
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
 {
     char text[UUID_TEXT_BYTES];
