@@ -82,7 +82,7 @@ cudaError_t cudaSetDevice(int device)
 
 cudaError_t cudaDeviceReset(void)
 {
-    int device;
+    int device = 0;
     cudaError_t error = cudaGetDevice(&device);
 
     if (error)
