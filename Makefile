@@ -1,0 +1,62 @@
+# make            builds build/lib/libstormlog.so and build/bin/stormlog-*; installs nothing
+# make demo       records a real PyTorch OOM
+# make test       runs the unit and end-to-end tests
+# make lint | sanitize | fuzz | soak | bench | gpu-check | format | clean
+#
+# Every target but the first and clean installs what it needs, and says so.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WERROR ?=
+
+WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers $(WERROR)
+DEFINES := -D_GNU_SOURCE -DSTORMLOG_VERSION='"$(VERSION)"'
+INCLUDES := -Ilibstormlog -Ipreload -Itools
+# Unwind tables let the job's exceptions and pthread_exit pass through the hooks.
+COMPILE = $(CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(WARNINGS) -fPIC -fvisibility=hidden \
+	-fasynchronous-unwind-tables -ffunction-sections -pthread $(CPPFLAGS) $(CFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+FORMAT_OBJECTS := $(call objects,libstormlog/format/*.c)
+PRELOAD_OBJECTS := $(call objects,preload/*/*.c)
+CORE_OBJECTS := $(call objects,libstormlog/*/*.c tools/common/*.c)
+CORE_LIBRARIES := -lzstd -ljansson -ldw -ldl
+
+PRELOAD := $(BUILD)/lib/libstormlog.so
+CORE := $(BUILD)/obj/core.a
+TOOLS := $(patsubst tools/%.c,$(BUILD)/bin/stormlog-%,$(wildcard tools/*.c))
+
+.PHONY: all clean packages
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(PRELOAD) $(TOOLS)
+
+packages:
+	@CC='$(CC) $(CPPFLAGS)' scripts/packages check build
+
+$(BUILD)/obj/%.o: %.c Makefile | packages
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c $< -o $@
+
+# -z now: no lookup may wait for the loader later. -z nodelete: our thread and handlers stay.
+$(PRELOAD): $(PRELOAD_OBJECTS) $(FORMAT_OBJECTS) preload/libstormlog.map
+	@mkdir -p $(@D)
+	$(COMPILE) -shared $(LDFLAGS) -o $@ $(filter %.o,$^) -l:libzstd.a -ldl \
+		-Wl,--version-script=preload/libstormlog.map,--exclude-libs,ALL,--gc-sections \
+		-Wl,-soname,libstormlog.so,-z,now,-z,relro,-z,nodelete,-z,noexecstack
+
+$(CORE): $(CORE_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/bin/stormlog-%: $(BUILD)/obj/tools/%.o $(CORE)
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(CORE_LIBRARIES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include test/rules.mk
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

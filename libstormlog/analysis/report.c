@@ -1,0 +1,241 @@
+#include "analysis/report.h"
+
+#include "analysis/oom.h"
+#include "format/files.h"
+#include "store/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    LAST_EVENTS = 16,
+    /* A server can survive OOMs without end. The first and the latest are kept. */
+    MOST_OOMS = 1000,
+    FIRST_OOMS = 100,
+};
+
+struct builder {
+    struct process_report *process;
+    struct array ooms;
+    struct event recent[LAST_EVENTS];
+    uint64_t recent_count;
+    struct array at_shutdown; /* struct pool_report */
+};
+
+static const struct block *block_freed_by(const struct state *state, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_FREE:
+    case EVENT_FREE_REQUESTED:
+    case EVENT_FREE_COMPLETED:
+        return map_find(&state->blocks[LAYER_TENSOR], event->address);
+    case EVENT_DRIVER_FREE:
+        return map_find(&state->blocks[LAYER_DRIVER], event->address);
+    case EVENT_HANDLE_RETAIN:
+    case EVENT_HANDLE_RELEASE:
+        return map_find(&state->blocks[LAYER_HANDLE], event->address);
+    case EVENT_HANDLE_MAP:
+        return map_find(&state->blocks[LAYER_HANDLE], event->detail);
+    default:
+        return NULL;
+    }
+}
+
+static struct event with_block(const struct state *state, const struct event *event)
+{
+    struct event whole = *event;
+    const struct block *block = block_freed_by(state, event);
+    if (block) {
+        whole.pool = block->pool;
+        whole.size_bytes = event->size_bytes ? event->size_bytes : block->size_bytes;
+        whole.stack = block->stack;
+    }
+    return whole;
+}
+
+struct sited_event event_with_site(struct frames *frames, const struct state *state,
+                                   const struct event *event)
+{
+    struct event whole = with_block(state, event);
+    return (struct sited_event){whole, site_of(frames, state, whole.stack)};
+}
+
+static int compare_pools(const void *left_item, const void *right_item)
+{
+    pool_id left = ((const struct pool_report *)left_item)->counters.id;
+    pool_id right = ((const struct pool_report *)right_item)->counters.id;
+    int order = pool_is_host(left) - pool_is_host(right);
+    order = order ? order : pool_device(left) - pool_device(right);
+    order = order ? order : (int)pool_allocator(right) - (int)pool_allocator(left);
+    return order ? order : left - right;
+}
+
+static struct array report_pools(struct frames *frames, const struct state *state)
+{
+    struct array pools = ARRAY_OF(struct pool_report);
+    map_each (const struct pool, pool, &state->pools) {
+        if (pool_memory(pool->id) == MEMORY_BACKING)
+            continue;
+        struct pool_report *report = must(array_push(&pools));
+        report->counters = *pool;
+        report->counters.segments = ARRAY_OF(struct pool_segment);
+        report->peak_sites = sites_of_pool(frames, state, pool->id, MOMENT_PEAK);
+        report->live_sites = sites_of_pool(frames, state, pool->id, MOMENT_NOW);
+    }
+    array_sort(&pools, compare_pools);
+    return pools;
+}
+
+static void free_pools(struct array *pools)
+{
+    array_each (struct pool_report, pool, pools) {
+        array_free(&pool->peak_sites);
+        array_free(&pool->live_sites);
+    }
+    array_free(pools);
+}
+
+static void add_oom(struct builder *builder, const struct state *state, const struct event *event)
+{
+    if (builder->ooms.count == MOST_OOMS) {
+        oom_free(array_at(&builder->ooms, FIRST_OOMS));
+        array_remove(&builder->ooms, FIRST_OOMS);
+    }
+    struct oom_report *oom = must(array_push(&builder->ooms));
+    oom->process = builder->process;
+    oom->number = state->totals.ooms + 1;
+    oom->event = *event;
+    oom->last_events = ARRAY_OF(struct sited_event);
+    uint64_t count = builder->recent_count;
+    for (uint64_t index = count - MIN_OF(count, LAST_EVENTS); index < count; index++) {
+        const struct event *recent = &builder->recent[index % LAST_EVENTS];
+        *(struct sited_event *)must(array_push(&oom->last_events)) =
+            (struct sited_event){*recent, site_of(&builder->process->frames, state, recent->stack)};
+    }
+    oom_explain(oom, state);
+}
+
+static void observe(void *context, const struct state *state, const struct event *event)
+{
+    struct builder *builder = context;
+    if (event->kind == EVENT_OOM)
+        add_oom(builder, state, event);
+    if (event->kind == EVENT_SHUTDOWN) {
+        free_pools(&builder->at_shutdown);
+        builder->at_shutdown = report_pools(&builder->process->frames, state);
+        builder->process->live_time_us = event->time_us;
+    }
+    builder->recent[builder->recent_count++ % LAST_EVENTS] = with_block(state, event);
+}
+
+/* Python frees most tensors as it shuts down. What the job still held is what it had before. */
+static void use_live_from(struct array *pools, struct array *earlier_pools)
+{
+    array_each (struct pool_report, pool, pools) {
+        array_each (struct pool_report, earlier, earlier_pools) {
+            if (earlier->counters.id != pool->counters.id)
+                continue;
+            pool->counters.live_bytes = earlier->counters.live_bytes;
+            pool->counters.live_blocks = earlier->counters.live_blocks;
+            pool->counters.waiting_bytes = earlier->counters.waiting_bytes;
+            pool->counters.reserved_bytes = earlier->counters.reserved_bytes;
+            struct array later_sites = pool->live_sites;
+            pool->live_sites = earlier->live_sites;
+            earlier->live_sites = later_sites;
+        }
+    }
+}
+
+static void judge_last_oom(struct builder *builder, const struct state *state, bool saw_the_end)
+{
+    struct process_report *report = builder->process;
+    const struct process *process = report->process;
+    if (builder->ooms.count < state->totals.ooms)
+        lines_add(&report->notes, "%" PRIu64 " of its %" PRIu64 " OOMs are explained",
+                  (uint64_t)builder->ooms.count, state->totals.ooms);
+    if (!builder->ooms.count || !saw_the_end || process->status == STATUS_RUNNING ||
+        process->end_is_missing)
+        return;
+    struct oom_report *last = array_at(&builder->ooms, builder->ooms.count - 1);
+    if (last->number == state->totals.ooms)
+        last->fate = fate_of_last_oom(state, process->end_us);
+}
+
+static void report_process(struct report *report, struct process *process,
+                           const struct report_scope *scope, struct symbols *symbols)
+{
+    struct process_report *result = must(calloc(1, sizeof *result));
+    *(struct process_report **)must(array_push(&report->processes)) = result;
+    result->process = process;
+    frames_init(&result->frames, symbols);
+    struct builder builder = {result, ARRAY_OF(struct oom_report),
+                              .at_shutdown = ARRAY_OF(struct pool_report)};
+    struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe};
+    struct state state;
+    struct coverage coverage;
+    replay_process(process, &plan, &state, &coverage);
+
+    result->pools = report_pools(&result->frames, &state);
+    if (!result->live_time_us || scope->until_us)
+        result->live_time_us = scope->until_us ? scope->until_us : state.totals.time_us;
+    else
+        use_live_from(&result->pools, &builder.at_shutdown);
+    result->totals = state.totals;
+    result->lost_events = coverage_lost_events(&coverage, &state);
+    result->absent_events = coverage.absent_events;
+    result->usable = coverage.usable;
+    result->exact = coverage_is_exact(&coverage, &state);
+    result->notes = coverage.notes;
+    array_each (struct fact, fact, &state.facts)
+        if (starts_with(fact->key, "trouble."))
+            lines_add(&result->notes, "the recorder said: %s", fact->value);
+    judge_last_oom(&builder, &state, !scope->until_us || scope->until_us >= process->end_us);
+    result->facts = state.facts;
+    state.facts = FACTS_EMPTY;
+
+    array_append(&report->ooms, builder.ooms.items, builder.ooms.count);
+    array_free(&builder.ooms);
+    free_pools(&builder.at_shutdown);
+    state_free(&state);
+}
+
+static int compare_ooms(const void *left_item, const void *right_item)
+{
+    const struct oom_report *left = left_item;
+    const struct oom_report *right = right_item;
+    int order = compare_numbers(left->event.time_us, right->event.time_us);
+    return order ? order : compare_numbers(left->number, right->number);
+}
+
+void report_build(struct report *report, const struct session *session,
+                  const struct report_scope *scope, struct symbols *symbols)
+{
+    *report = (struct report){session, scope->until_us, ARRAY_OF(struct process_report *),
+                              ARRAY_OF(struct oom_report)};
+    array_each (struct process *, process, scope->processes)
+        report_process(report, *process, scope, symbols);
+    array_sort(&report->ooms, compare_ooms);
+}
+
+void report_free(struct report *report)
+{
+    array_each (struct oom_report, oom, &report->ooms)
+        oom_free(oom);
+    array_each (struct process_report *, process, &report->processes) {
+        free_pools(&(*process)->pools);
+        facts_free(&(*process)->facts);
+        names_free(&(*process)->notes);
+        frames_free(&(*process)->frames);
+        free(*process);
+    }
+    array_free(&report->ooms);
+    array_free(&report->processes);
+}
+
+const struct oom_report *report_first_fatal(const struct report *report)
+{
+    array_each (const struct oom_report, oom, &report->ooms)
+        if (oom->fate != FATE_SURVIVED)
+            return oom;
+    return NULL;
+}

@@ -1,0 +1,39 @@
+#include "format/fate.h"
+
+#include <string.h>
+
+/* Unwinding and writing a last checkpoint can take a while, but a process that lives on for
+ * longer than this has most likely died of something else. */
+static const uint64_t AFTERMATH_US = 60 * 1000 * 1000;
+
+/* Libraries report a refused allocation under errors of their own. The line gives them away. */
+static bool raised_where_it_failed(const struct state *state)
+{
+    const struct stack_frame *frame = stack_table_frame(&state->stacks, state->last_oom.stack);
+    while (frame && frame->language != LANGUAGE_PYTHON)
+        frame = stack_table_frame(&state->stacks, frame->parent);
+    const char *file = facts_text(&state->facts, "exception.file");
+    return frame && file && frame->line == facts_number(&state->facts, "exception.line", -1) &&
+           !strcmp(file, stack_table_string(&state->stacks, frame->file));
+}
+
+enum fate fate_of_last_oom(const struct state *state, uint64_t end_us)
+{
+    const struct ending *ending = &state->ending;
+    if (!state->totals.ooms || ending->kind == ENDING_EXEC ||
+        (ending->kind == ENDING_EXIT && ending->code == 0))
+        return FATE_SURVIVED;
+    bool went_on =
+        state->totals.allocations_since_oom || end_us > state->last_oom.time_us + AFTERMATH_US;
+    if (!facts_text(&state->facts, "exception.type"))
+        return went_on ? FATE_SURVIVED : FATE_INFERRED;
+
+    const char *relation = facts_text(&state->facts, "exception.oom");
+    if (relation && !strcmp(relation, "cause"))
+        return FATE_CERTAIN;
+    bool while_handling = relation && !strcmp(relation, "context");
+    bool from_library = pool_allocator(state->last_oom.pool) == ALLOCATOR_CUDA;
+    if (!went_on && (while_handling || (from_library && raised_where_it_failed(state))))
+        return FATE_INFERRED;
+    return FATE_SURVIVED;
+}

@@ -1,0 +1,14 @@
+/* Did the process end because of its last OOM? Jobs catch OOMs and go on, and an exit status alone
+ * cannot tell that from a crash. The preload asks this too, to know whether to speak. */
+#pragma once
+
+#include "format/state.h"
+
+enum fate {
+    FATE_SURVIVED,
+    FATE_INFERRED,
+    FATE_CERTAIN
+};
+
+/* For a process that is over. `end_us` is when it was last known to be alive. */
+enum fate fate_of_last_oom(const struct state *state, uint64_t end_us);

@@ -1,0 +1,64 @@
+#include "format/pool.h"
+
+void pool_set_reserved(struct pool *pool, uint64_t reserved_bytes)
+{
+    pool->reserved_bytes = reserved_bytes;
+    pool->peak_reserved_bytes = MAX_OF(pool->peak_reserved_bytes, reserved_bytes);
+}
+
+static uint64_t end_of(const struct pool_segment *segment)
+{
+    return segment->address + segment->size_bytes;
+}
+
+static size_t first_ending_after(const struct pool *pool, uint64_t address)
+{
+    size_t low = 0;
+    size_t high = pool->segments.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (end_of(array_at(&pool->segments, middle)) > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void insert(struct pool *pool, size_t index, struct pool_segment segment)
+{
+    struct pool_segment *slot = array_insert(&pool->segments, index);
+    if (slot)
+        *slot = segment;
+}
+
+void pool_add_segment(struct pool *pool, const struct pool_segment *segment)
+{
+    if (end_of(segment) <= segment->address)
+        return;
+    /* There is an overlap only where a free was lost. */
+    pool_remove_range(pool, segment->address, segment->size_bytes);
+    insert(pool, first_ending_after(pool, segment->address), *segment);
+}
+
+void pool_remove_range(struct pool *pool, uint64_t address, uint64_t size_bytes)
+{
+    uint64_t end = address + size_bytes;
+    size_t index = first_ending_after(pool, address);
+    while (address < end && index < pool->segments.count) {
+        struct pool_segment old = *(struct pool_segment *)array_at(&pool->segments, index);
+        if (old.address >= end)
+            return;
+        array_remove(&pool->segments, index);
+        if (end_of(&old) > end) {
+            struct pool_segment after = old;
+            after.address = end;
+            after.size_bytes = end_of(&old) - end;
+            insert(pool, index, after);
+        }
+        if (old.address < address) {
+            old.size_bytes = address - old.address;
+            insert(pool, index++, old);
+        }
+    }
+}

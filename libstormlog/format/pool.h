@@ -1,0 +1,41 @@
+/* One pool's counters and the segments that it has reserved. */
+#pragma once
+
+#include "format/array.h"
+#include "format/event.h"
+
+/* What PyTorch calls a segment, or one mapped range of an expandable one. */
+struct pool_segment {
+    uint64_t address;
+    uint64_t size_bytes;
+    uint64_t stream;
+    uint64_t group; /* the private pool, of a CUDA graph for one; 0 for the default pool */
+    uint8_t flags;
+};
+
+struct pool {
+    uint64_t id;
+    uint64_t allocations;
+    uint64_t ooms;
+    uint64_t live_bytes;
+    uint64_t live_blocks;
+    uint64_t waiting_bytes; /* freed, and still in use by a stream */
+    uint64_t peak_bytes;
+    uint64_t peak_time_us;
+    uint64_t reserved_bytes;
+    uint64_t peak_reserved_bytes;
+    uint64_t caches; /* 1 once it has reserved anything; until then, reserved follows live */
+    /* Not stored: */
+    uint64_t peak_serial;  /* counts new peaks */
+    struct array segments; /* struct pool_segment, by address */
+};
+
+enum {
+    POOL_STORED_NUMBERS = offsetof(struct pool, peak_serial) / sizeof(uint64_t)
+};
+
+void pool_set_reserved(struct pool *pool, uint64_t reserved_bytes);
+
+/* These two leave the counters to the caller. An expandable segment is unmapped in any pieces. */
+void pool_add_segment(struct pool *pool, const struct pool_segment *segment);
+void pool_remove_range(struct pool *pool, uint64_t address, uint64_t size_bytes);

@@ -1,0 +1,294 @@
+#include "format/state.h"
+
+void state_init(struct state *state)
+{
+    *state = (struct state){
+        .facts = FACTS_EMPTY,
+        .stacks = STACK_TABLE_EMPTY,
+        .pools = MAP_OF(struct pool),
+        .owners = MAP_OF(struct owner),
+        .mappings = MAP_OF(struct mapping),
+    };
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        state->blocks[layer] = MAP_OF(struct block);
+}
+
+void state_free(struct state *state)
+{
+    facts_free(&state->facts);
+    stack_table_free(&state->stacks);
+    map_each (struct pool, pool, &state->pools)
+        array_free(&pool->segments);
+    map_free(&state->pools);
+    map_free(&state->owners);
+    map_free(&state->mappings);
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        map_free(&state->blocks[layer]);
+}
+
+bool state_ran_out_of_memory(const struct state *state)
+{
+    bool failed =
+        state->pools.items.failed || state->owners.items.failed || state->mappings.items.failed;
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        failed |= state->blocks[layer].items.failed;
+    return failed;
+}
+
+struct pool *state_obtain_pool(struct state *state, pool_id id)
+{
+    struct pool *pool = map_obtain(&state->pools, id);
+    if (pool && !pool->peak_serial) {
+        pool->peak_serial = 1;
+        pool->segments = ARRAY_OF(struct pool_segment);
+    }
+    return pool;
+}
+
+/* Adds a block to its pool and its owner, or with a sign of -1 takes it from them. */
+static struct pool *account(struct state *state, const struct block *block, int64_t sign)
+{
+    struct pool *pool = state_obtain_pool(state, block->pool);
+    struct owner *owner = map_obtain(&state->owners, owner_key(block->pool, block->stack));
+    if (!pool || !owner)
+        return NULL;
+    owner->saved = owner_at_peak(owner, pool);
+    owner->saved_serial = pool->peak_serial;
+    owner->live.bytes += sign * block->size_bytes;
+    owner->live.blocks += sign;
+    pool->live_bytes += sign * block->size_bytes;
+    pool->live_blocks += sign;
+    if (!pool->caches)
+        pool_set_reserved(pool, pool->live_bytes);
+    return pool;
+}
+
+static void settle(struct state *state, const struct block *block)
+{
+    if (!block->waiting) {
+        account(state, block, -1);
+        return;
+    }
+    struct pool *pool = map_find(&state->pools, block->pool);
+    if (pool)
+        pool->waiting_bytes -= block->size_bytes;
+}
+
+static struct block *add_block(struct state *state, enum layer layer, const struct event *event)
+{
+    size_t count_before = state->blocks[layer].items.count;
+    struct block *block = map_obtain(&state->blocks[layer], event->address);
+    if (!block)
+        return NULL;
+    if (state->blocks[layer].items.count == count_before) /* its free was lost */
+        settle(state, block);
+    *block = (struct block){
+        .address = event->address,
+        .size_bytes = event->size_bytes,
+        .requested_bytes = event->detail,
+        .stream = event->stream,
+        .time_us = event->time_us,
+        .stack = event->stack,
+        .pool = event->pool,
+        .flags = event->flags,
+    };
+    struct pool *pool = account(state, block, 1);
+    if (!pool)
+        return block;
+    pool->allocations++;
+    if (pool->live_bytes > pool->peak_bytes) {
+        pool->peak_bytes = pool->live_bytes;
+        pool->peak_time_us = event->time_us;
+        pool->peak_serial++;
+    }
+    if (state->totals.ooms && pools_compete(event->pool, state->last_oom.pool))
+        state->totals.allocations_since_oom++;
+    return block;
+}
+
+static void remove_block(struct state *state, enum layer layer, uint64_t address)
+{
+    struct block *block = map_find(&state->blocks[layer], address);
+    if (!block) {
+        state->totals.unmatched_frees++;
+        return;
+    }
+    settle(state, block);
+    map_remove(&state->blocks[layer], block);
+}
+
+static void apply_alloc(struct state *state, const struct event *event)
+{
+    add_block(state, LAYER_TENSOR, event);
+}
+
+static void apply_free(struct state *state, const struct event *event)
+{
+    remove_block(state, LAYER_TENSOR, event->address);
+}
+
+static void apply_free_requested(struct state *state, const struct event *event)
+{
+    struct block *block = map_find(&state->blocks[LAYER_TENSOR], event->address);
+    if (!block || block->waiting)
+        return;
+    struct pool *pool = account(state, block, -1);
+    block->waiting = true;
+    if (pool)
+        pool->waiting_bytes += block->size_bytes;
+}
+
+static void apply_reservation(struct state *state, const struct event *event)
+{
+    struct pool *pool = state_obtain_pool(state, event->pool);
+    if (!pool)
+        return;
+    uint64_t reserved_bytes = pool->caches ? pool->reserved_bytes : 0;
+    if (event->kind == EVENT_POOL_SEGMENT_ALLOC) {
+        pool_add_segment(pool, &(struct pool_segment){event->address, event->size_bytes,
+                                                      event->stream, event->group, event->flags});
+        reserved_bytes += event->size_bytes;
+    } else if (event->kind == EVENT_POOL_SEGMENT_FREE) {
+        pool_remove_range(pool, event->address, event->size_bytes);
+        reserved_bytes -= MIN_OF(event->size_bytes, reserved_bytes);
+    } else {
+        reserved_bytes = event->size_bytes;
+    }
+    pool->caches = 1;
+    pool_set_reserved(pool, reserved_bytes);
+}
+
+static void apply_oom(struct state *state, const struct event *event)
+{
+    struct pool *pool = state_obtain_pool(state, event->pool);
+    if (pool)
+        pool->ooms++;
+    state->totals.ooms++;
+    state->totals.allocations_since_oom = 0;
+    state->last_oom = *event;
+}
+
+static void apply_driver_alloc(struct state *state, const struct event *event)
+{
+    struct block *block = add_block(state, LAYER_DRIVER, event);
+    if (block)
+        block->context = event->flags & FLAG_STREAM_ORDERED ? 0 : event->group;
+}
+
+static void apply_driver_free(struct state *state, const struct event *event)
+{
+    remove_block(state, LAYER_DRIVER, event->address);
+}
+
+static void apply_context_destroy(struct state *state, const struct event *event)
+{
+    struct map *blocks = &state->blocks[LAYER_DRIVER];
+    for (size_t index = blocks->items.count; event->group && index-- > 0;) {
+        const struct block *block = array_at(&blocks->items, index);
+        if (block->context == event->group)
+            remove_block(state, LAYER_DRIVER, block->address);
+    }
+}
+
+static void apply_handle_create(struct state *state, const struct event *event)
+{
+    struct block *block = add_block(state, LAYER_HANDLE, event);
+    if (block)
+        block->references = 1;
+}
+
+static void retain_handle(struct state *state, uint64_t handle)
+{
+    struct block *block = map_find(&state->blocks[LAYER_HANDLE], handle);
+    if (block)
+        block->references++;
+}
+
+static void release_handle(struct state *state, uint64_t handle)
+{
+    struct block *block = map_find(&state->blocks[LAYER_HANDLE], handle);
+    if (!block || --block->references == 0)
+        remove_block(state, LAYER_HANDLE, handle);
+}
+
+static void apply_handle_retain(struct state *state, const struct event *event)
+{
+    retain_handle(state, event->address);
+}
+
+static void apply_handle_release(struct state *state, const struct event *event)
+{
+    release_handle(state, event->address);
+}
+
+static void apply_handle_map(struct state *state, const struct event *event)
+{
+    struct mapping *mapping = map_obtain(&state->mappings, event->address);
+    if (!mapping)
+        return;
+    *mapping = (struct mapping){event->address, event->size_bytes, event->detail};
+    retain_handle(state, event->detail);
+}
+
+/* One call can unmap several neighbouring mappings. */
+static void apply_handle_unmap(struct state *state, const struct event *event)
+{
+    uint64_t address = event->address;
+    struct mapping *mapping;
+    while (address - event->address < event->size_bytes &&
+           (mapping = map_find(&state->mappings, address))) {
+        address += mapping->size_bytes;
+        release_handle(state, mapping->handle);
+        map_remove(&state->mappings, mapping);
+    }
+}
+
+static void (*const appliers[UINT8_MAX + 1])(struct state *, const struct event *) = {
+    [EVENT_ALLOC] = apply_alloc,
+    [EVENT_FREE] = apply_free,
+    [EVENT_FREE_REQUESTED] = apply_free_requested,
+    [EVENT_FREE_COMPLETED] = apply_free,
+    [EVENT_POOL_SEGMENT_ALLOC] = apply_reservation,
+    [EVENT_POOL_SEGMENT_FREE] = apply_reservation,
+    [EVENT_POOL_RESERVED] = apply_reservation,
+    [EVENT_OOM] = apply_oom,
+    [EVENT_DRIVER_ALLOC] = apply_driver_alloc,
+    [EVENT_DRIVER_FREE] = apply_driver_free,
+    [EVENT_HANDLE_CREATE] = apply_handle_create,
+    [EVENT_HANDLE_RETAIN] = apply_handle_retain,
+    [EVENT_HANDLE_RELEASE] = apply_handle_release,
+    [EVENT_HANDLE_MAP] = apply_handle_map,
+    [EVENT_HANDLE_UNMAP] = apply_handle_unmap,
+    [EVENT_CONTEXT_DESTROY] = apply_context_destroy,
+};
+
+void state_apply(struct state *state, const struct event *event)
+{
+    state->totals.events++;
+    state->totals.time_us = event->time_us;
+    if (appliers[event->kind])
+        appliers[event->kind](state, event);
+}
+
+static bool keep_owner(void *item, void *context)
+{
+    struct state *state = context;
+    const struct owner *owner = item;
+    const struct pool *pool = map_find(&state->pools, owner_pool(owner));
+    if (!pool || (!owner->live.blocks && !owner_at_peak(owner, pool).blocks))
+        return false;
+    stack_table_mark(&state->stacks, owner_stack(owner));
+    return true;
+}
+
+void state_tidy(struct state *state)
+{
+    if (!state->stacks.needs_sweep)
+        return;
+    map_filter(&state->owners, keep_owner, state);
+    map_each (struct block, block, &state->blocks[LAYER_TENSOR])
+        if (block->waiting)
+            stack_table_mark(&state->stacks, block->stack);
+    stack_table_mark(&state->stacks, state->last_oom.stack);
+    stack_table_sweep(&state->stacks);
+}

@@ -1,0 +1,117 @@
+/* A process's memory at one point of its events: the live blocks, the pools, the peaks so far
+ * and who owned them. The drain keeps one to write checkpoints, and a reader keeps one by the
+ * same code, so they cannot disagree. */
+#pragma once
+
+#include "format/codec.h"
+#include "format/ending.h"
+#include "format/facts.h"
+#include "format/pool.h"
+#include "format/stack_table.h"
+
+/* A tensor can have the address of the driver block that it lies in, so layers are kept apart. */
+enum layer {
+    LAYER_TENSOR = 0,
+    LAYER_DRIVER = 1,
+    LAYER_HANDLE = 2,
+    LAYER_COUNT
+};
+
+struct block {
+    uint64_t address; /* or the handle */
+    uint64_t size_bytes;
+    union {
+        uint64_t requested_bytes;
+        uint64_t references; /* of a handle: retains and mappings */
+    };
+    union {
+        uint64_t stream;
+        uint64_t context; /* in the driver layer; 0 if the block outlives its context */
+    };
+    uint64_t time_us;
+    uint32_t stack;
+    pool_id pool;
+    uint8_t flags;
+    bool waiting; /* freed, and still in use by a stream */
+};
+
+struct mapping {
+    uint64_t address;
+    uint64_t size_bytes;
+    uint64_t handle;
+};
+
+struct usage {
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+/* What one stack holds in one pool. */
+struct owner {
+    uint64_t key;
+    struct usage live;
+    /* A new peak copies nothing. An owner saves its usage here before it first changes after
+     * one; until then, its usage at the peak is its live usage. */
+    struct usage saved;
+    uint64_t saved_serial;
+};
+
+static inline uint64_t owner_key(pool_id pool, uint32_t stack)
+{
+    return (uint64_t)pool << 32 | stack;
+}
+
+static inline pool_id owner_pool(const struct owner *owner)
+{
+    return owner->key >> 32;
+}
+
+static inline uint32_t owner_stack(const struct owner *owner)
+{
+    return (uint32_t)owner->key;
+}
+
+static inline struct usage owner_at_peak(const struct owner *owner, const struct pool *pool)
+{
+    return owner->saved_serial == pool->peak_serial ? owner->saved : owner->live;
+}
+
+struct totals {
+    uint64_t events;
+    uint64_t time_us;
+    uint64_t unmatched_frees; /* of blocks from before the recording, such as a fork inherits */
+    uint64_t ooms;
+    uint64_t allocations_since_oom; /* on the device of the last one */
+};
+
+struct losses {
+    uint64_t dropped_events;   /* never reached the ring: every later figure may be wrong */
+    uint64_t unwritten_events; /* never reached a segment: checkpoints still count them */
+};
+
+struct state {
+    struct array facts;
+    struct stack_table stacks;
+    struct map pools;
+    struct map owners;
+    struct map blocks[LAYER_COUNT];
+    struct map mappings;
+    struct totals totals;
+    struct losses losses;
+    struct event last_oom;
+    struct ending ending;
+};
+
+void state_init(struct state *state);
+void state_free(struct state *state);
+
+void state_apply(struct state *state, const struct event *event);
+
+/* Call between batches. Forgets the stacks of old epochs that nothing refers to any more. */
+void state_tidy(struct state *state);
+
+/* NULL when out of memory. */
+struct pool *state_obtain_pool(struct state *state, pool_id id);
+
+/* Whether an allocation of ours has failed, which leaves the figures wrong. */
+bool state_ran_out_of_memory(const struct state *state);

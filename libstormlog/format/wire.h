@@ -1,0 +1,79 @@
+/* Numbers as LEB128 varints, written to a byte array and read back with bounds checks. */
+#pragma once
+
+#include "format/array.h"
+
+enum {
+    VARINT_MAX_BYTES = 10
+};
+
+/* Reading past the end gives zeros and sets `failed`, so a parser checks once. */
+struct cursor {
+    const uint8_t *next;
+    const uint8_t *end;
+    bool failed;
+};
+
+static inline struct cursor cursor_over(const struct array *bytes)
+{
+    const uint8_t *start = bytes->items;
+    return (struct cursor){start, start ? start + bytes->count : NULL, false};
+}
+
+static inline size_t cursor_left(const struct cursor *cursor)
+{
+    return cursor->end - cursor->next;
+}
+
+static inline uint64_t cursor_number(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && cursor->next != cursor->end; shift += 7) {
+        uint8_t byte = *cursor->next++;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+/* Reads a length, and returns a cursor over that many bytes. */
+static inline struct cursor cursor_section(struct cursor *cursor)
+{
+    uint64_t size_bytes = cursor_number(cursor);
+    if (cursor->failed || size_bytes > cursor_left(cursor)) {
+        cursor->failed = true;
+        return (struct cursor){cursor->end, cursor->end, true};
+    }
+    cursor->next += size_bytes;
+    return (struct cursor){cursor->next - size_bytes, cursor->next, false};
+}
+
+static inline void wire_number(struct array *bytes, uint64_t value)
+{
+    if (bytes->capacity - bytes->count < VARINT_MAX_BYTES &&
+        !array_reserve(bytes, VARINT_MAX_BYTES))
+        return;
+    uint8_t *out = bytes->items;
+    for (; value >= 0x80; value >>= 7)
+        out[bytes->count++] = value | 0x80;
+    out[bytes->count++] = value;
+}
+
+static inline void wire_section(struct array *bytes, const void *data, size_t size_bytes)
+{
+    wire_number(bytes, size_bytes);
+    array_append(bytes, data, size_bytes);
+}
+
+/* Maps small differences of either sign to small numbers. */
+static inline uint64_t zigzag(uint64_t difference)
+{
+    return (difference << 1) ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+    return (value >> 1) ^ -(value & 1);
+}

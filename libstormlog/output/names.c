@@ -1,0 +1,182 @@
+#include "output/names.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#define NAME_IN(names, index) \
+    ((index) < COUNT_OF(names) && (names)[index] ? (names)[index] : "unknown")
+
+const char *status_name(enum status status)
+{
+    static const char *const NAMES[] = {"running", "completed", "failed", "interrupted"};
+    return NAMES[status];
+}
+
+const char *allocator_name(pool_id pool)
+{
+    static const char *const NAMES[] = {[ALLOCATOR_CUDA] = "cuda",
+                                        [ALLOCATOR_PYTORCH] = "pytorch",
+                                        [ALLOCATOR_TENSORFLOW] = "tensorflow",
+                                        [ALLOCATOR_XLA] = "xla",
+                                        [ALLOCATOR_HIP] = "hip"};
+    return NAME_IN(NAMES, pool_allocator(pool));
+}
+
+const char *memory_name(pool_id pool)
+{
+    static const char *const NAMES[] = {"device",  "host",     "pinned",
+                                        "managed", "imported", "backing"};
+    return NAME_IN(NAMES, pool_memory(pool));
+}
+
+const char *event_kind_name(unsigned kind)
+{
+    static const char *const NAMES[] = {
+        [EVENT_ALLOC] = "alloc",
+        [EVENT_FREE] = "free",
+        [EVENT_FREE_REQUESTED] = "free_requested",
+        [EVENT_FREE_COMPLETED] = "free_completed",
+        [EVENT_POOL_SEGMENT_ALLOC] = "pool_segment_alloc",
+        [EVENT_POOL_SEGMENT_FREE] = "pool_segment_free",
+        [EVENT_POOL_RESERVED] = "pool_reserved",
+        [EVENT_EMPTY_CACHE] = "empty_cache",
+        [EVENT_OOM] = "oom",
+        [EVENT_DRIVER_ALLOC] = "driver_alloc",
+        [EVENT_DRIVER_FREE] = "driver_free",
+        [EVENT_DRIVER_REFUSED] = "driver_refused",
+        [EVENT_HANDLE_CREATE] = "handle_create",
+        [EVENT_HANDLE_RETAIN] = "handle_retain",
+        [EVENT_HANDLE_RELEASE] = "handle_release",
+        [EVENT_HANDLE_MAP] = "handle_map",
+        [EVENT_HANDLE_UNMAP] = "handle_unmap",
+        [EVENT_CONTEXT_CREATE] = "context_create",
+        [EVENT_CONTEXT_DESTROY] = "context_destroy",
+        [EVENT_SHUTDOWN] = "shutdown",
+        [EVENT_SUMMARY_POOL] = "summary_pool",
+        [EVENT_SUMMARY_SITE] = "summary_site",
+    };
+    return NAME_IN(NAMES, kind);
+}
+
+struct label label_format(const char *format, ...)
+{
+    struct label label;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(label.text, sizeof label.text, format, arguments);
+    va_end(arguments);
+    return label;
+}
+
+struct label device_label(pool_id pool)
+{
+    return pool_is_host(pool) ? label_format("cpu") : label_format("cuda:%d", pool_device(pool));
+}
+
+const char *device_fact(const struct array *facts, pool_id pool, const char *property)
+{
+    if (pool_is_host(pool))
+        return NULL;
+    return facts_text(facts, label_format("cuda.%d.%s", pool_device(pool), property).text);
+}
+
+struct label process_label(const struct process *process)
+{
+    int rank = process_rank(process);
+    const char *host = facts_text(&process->facts, "host");
+    struct label role =
+        rank < 0
+            ? label_format("%s", process_is_worker(process) ? "worker, " : "")
+            : label_format("%srank %d, ", process_is_worker(process) ? "worker of " : "", rank);
+    return label_format("%spid %" PRId64 " on %s", role.text,
+                        facts_number(&process->facts, "pid", 0), host ? host : "?");
+}
+
+static struct label signal_label(unsigned number)
+{
+    static const char *const NAMES[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",   [SIGKILL] = "SIGKILL",
+        [SIGSEGV] = "SIGSEGV", [SIGPIPE] = "SIGPIPE", [SIGTERM] = "SIGTERM",
+    };
+    return number < COUNT_OF(NAMES) && NAMES[number] ? label_format("%s", NAMES[number])
+                                                     : label_format("signal %u", number);
+}
+
+struct label ending_label(const struct process *process)
+{
+    const struct ending *ending = &process->ending;
+    if (process->status == STATUS_RUNNING)
+        return label_format("is running");
+    if (ending->kind == ENDING_EXIT)
+        return label_format("exited %u", ending->code);
+    if (ending->kind == ENDING_EXEC)
+        return label_format("became another program");
+    if (ending->kind == ENDING_SIGNAL)
+        return label_format("was killed by %s", signal_label(ending->code).text);
+    return label_format(process->end_is_missing ? "has no end on record" : "died without closing");
+}
+
+struct label time_label(uint64_t time_us)
+{
+    struct label label = {"?"};
+    time_t seconds = time_us / 1000000;
+    struct tm parts;
+    if (localtime_r(&seconds, &parts))
+        strftime(label.text, sizeof label.text, "%Y-%m-%d %H:%M:%S", &parts);
+    return label;
+}
+
+struct label duration_label(uint64_t from_us, uint64_t to_us)
+{
+    uint64_t duration_us = to_us - MIN_OF(from_us, to_us);
+    uint64_t seconds = duration_us / 1000000;
+    if (seconds < 120)
+        return label_format("%.*f s", seconds < 10 ? 2 : 1, duration_us / 1e6);
+    if (seconds < 2 * 3600)
+        return label_format("%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
+    return label_format("%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+struct label count_label(uint64_t count)
+{
+    struct label digits = label_format("%" PRIu64, count);
+    struct label label = {""};
+    char *next = label.text;
+    for (size_t left = strlen(digits.text), index = 0; left; left--) {
+        *next++ = digits.text[index++];
+        if (left % 3 == 1 && left > 1)
+            *next++ = ',';
+    }
+    return label;
+}
+
+static const char *short_path(const struct frame *frame, const struct array *facts)
+{
+    if (frame->file == frame->module)
+        return path_name(frame->module);
+    const char *directory = facts_text(facts, "directory");
+    const char *in_packages = path_in_packages(frame->file);
+    size_t length = directory ? strlen(directory) : 0;
+    if (!in_packages && length > 1 && starts_with(frame->file, directory) &&
+        frame->file[length] == '/')
+        return frame->file + length + 1;
+    return in_packages ? in_packages : frame->file;
+}
+
+struct path place_label(const struct frame *frame, const struct array *facts)
+{
+    if (!frame)
+        return path_format("(no stack)");
+    const char *file = short_path(frame, facts);
+    struct label function = strcmp(frame->function, "?") != 0
+                                ? label_format(" in %.100s", frame->function)
+                                : (struct label){""};
+    if (frame->language == LANGUAGE_NATIVE && !frame->line)
+        return path_format("%.1024s+0x%x%s", file, frame->offset, function.text);
+    return path_format("%.1024s:%u%s", file, frame->line, function.text);
+}

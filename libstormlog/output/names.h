@@ -1,0 +1,40 @@
+/* The words for things, the same in every output. */
+#pragma once
+
+#include "analysis/report.h"
+#include "format/files.h"
+
+const char *status_name(enum status status);
+const char *allocator_name(pool_id pool);
+const char *memory_name(pool_id pool);
+const char *event_kind_name(unsigned kind);
+
+struct label {
+    char text[160];
+};
+
+__attribute__((format(printf, 1, 2))) struct label label_format(const char *format, ...);
+
+/* "cuda:0" or "cpu". */
+struct label device_label(pool_id pool);
+
+/* NULL for the host, or where the driver did not say. */
+const char *device_fact(const struct array *facts, pool_id pool, const char *property);
+
+/* "rank 3, pid 812 on node07". */
+struct label process_label(const struct process *process);
+
+/* "exited 1", "was killed by SIGKILL". */
+struct label ending_label(const struct process *process);
+
+/* "2026-03-01 14:05:09", in local time. */
+struct label time_label(uint64_t time_us);
+
+/* "12.3 s", "4 min 10 s". */
+struct label duration_label(uint64_t from_us, uint64_t to_us);
+
+/* "1,204,311". */
+struct label count_label(uint64_t count);
+
+/* "model.py:88 in forward", with the path as short as the process's own directory allows. */
+struct path place_label(const struct frame *frame, const struct array *facts);

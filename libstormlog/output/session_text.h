@@ -1,0 +1,12 @@
+/* Sessions for the terminal. */
+#pragma once
+
+#include "store/catalog.h"
+
+#include <stdio.h>
+
+/* A line for each of an array of struct session *. */
+void print_session_list(FILE *out, const struct array *sessions);
+
+/* The session, and these of its processes with what each recorder could see. */
+void print_session(FILE *out, const struct session *session, const struct array *processes);

@@ -1,0 +1,176 @@
+#include "output/verdict_text.h"
+
+#include "analysis/oom.h"
+#include "format/size.h"
+#include "output/site_text.h"
+#include "output/table.h"
+#include "output/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    VERDICT_SITES = 4,
+    LINE_COLUMNS = 96,
+    LISTED_AT_EACH_END = 5
+};
+
+/* Takes our own sentences, which hold no text of the user's. */
+static void print_wrapped(FILE *out, const char *lead, const char *text)
+{
+    size_t column = fprintf(out, "%s", lead);
+    while (*text) {
+        int length = strcspn(text, " ");
+        bool breaks = column + 1 + length > LINE_COLUMNS;
+        fprintf(out, "%s %.*s", breaks ? "\n " : "", length, text);
+        column = (breaks ? 1 : column) + 1 + length;
+        text += length + strspn(text + length, " ");
+    }
+    fputc('\n', out);
+}
+
+static struct label outcome_label(const struct oom_report *oom)
+{
+    const struct process *process = oom->process->process;
+    if (oom->fate == FATE_CERTAIN)
+        return label_format("fatal");
+    if (oom->fate == FATE_INFERRED)
+        return label_format("%s after an OOM", ending_label(process).text);
+    return label_format(process->end_is_missing ? "outcome unknown" : "the job went on");
+}
+
+static void print_source(FILE *out, const struct frame *frame, const struct array *facts)
+{
+    struct label source = source_line(frame, facts);
+    if (source.text[0])
+        text_print(out, "  %5u | %s\n", frame->line, source.text);
+}
+
+static void print_request(FILE *out, const struct report *report, const struct oom_report *oom)
+{
+    const struct array *facts = &oom->process->facts;
+    const struct site *site = &oom->site;
+    text_print(out, "stormlog: out of memory on %s (%s) after %s%s%s\n",
+               device_label(oom->event.pool).text, process_label(oom->process->process).text,
+               duration_label(report->session->start_us, oom->event.time_us).text,
+               oom->fate == FATE_CERTAIN ? "" : "; ",
+               oom->fate == FATE_CERTAIN ? "" : outcome_label(oom).text);
+    struct label request = oom->event.size_bytes
+                               ? label_format("%s", SIZE_TEXT(oom->event.size_bytes))
+                               : label_format("a context");
+    struct label room = oom->ledger.total_bytes
+                            ? label_format("; %s was free", SIZE_TEXT(oom->ledger.free_bytes))
+                            : (struct label){""};
+    text_print(out, "  asked for %s at %s%s\n", request.text, place_label(site->frame, facts).text,
+               room.text);
+    if (site->user_frame && site->user_frame != site->frame)
+        text_print(out, "  called from %s\n", place_label(site->user_frame, facts).text);
+    print_source(out, site->user_frame ? site->user_frame : site->frame, facts);
+}
+
+static void add_line(struct table *table, const char *name, uint64_t size_bytes, const char *remark)
+{
+    if (size_bytes)
+        table_row(table, name, SIZE_TEXT(size_bytes), remark);
+}
+
+static void print_ledger(FILE *out, const struct oom_report *oom)
+{
+    const struct ledger *ledger = &oom->ledger;
+    if (!ledger->total_bytes)
+        return;
+    const char *name = device_fact(&oom->process->facts, oom->event.pool, "name");
+    text_print(out, "\nDevice  %s%s%s\n", SIZE_TEXT(ledger->total_bytes), name ? ", " : "",
+               name ? name : "");
+    struct table table = TABLE_OF("lrl");
+    struct label hole = label_format("largest hole %s", SIZE_TEXT(ledger->largest_hole_bytes));
+    add_line(&table, "tensors", ledger->tensor_bytes, "");
+    add_line(&table, "freed, waiting", ledger->waiting_bytes, "still in use by a stream");
+    add_line(&table, "idle cache", ledger->idle_bytes, ledger->largest_hole_bytes ? hole.text : "");
+    add_line(&table, ledger->framework_pool ? "outside the pool" : "allocated",
+             ledger->outside_bytes, "straight from the driver");
+    add_line(&table, "unaccounted", ledger->unaccounted_bytes, "context, kernels, other processes");
+    table_row(&table, "free", SIZE_TEXT(ledger->free_bytes), "");
+    table_print(&table, out, 2);
+}
+
+void print_verdict(FILE *out, const struct report *report, const struct oom_report *oom)
+{
+    print_request(out, report, oom);
+    fputc('\n', out);
+    struct label lead = label_format("Cause: %s.", cause_name(oom->cause));
+    for (char *bar = lead.text; (bar = strchr(bar, '_'));)
+        *bar = ' ';
+    print_wrapped(out, lead.text, oom->reason);
+    array_each (char *, advice, &oom->advice)
+        print_wrapped(out, " ", *advice);
+    if (oom->live_sites.count) {
+        text_print(out, "\nLive at that moment, by the line that allocated it\n");
+        print_sites(out, oom->process, &oom->live_sites, VERDICT_SITES,
+                    MAX_OF(oom->ledger.tensor_bytes, oom->ledger.outside_bytes), 2);
+    }
+    print_ledger(out, oom);
+    if (!oom->process->exact)
+        text_print(out, "\nEvents were lost, so these figures are not exact.\n");
+}
+
+void print_explanation(FILE *out, const struct report *report, const struct oom_report *oom)
+{
+    print_verdict(out, report, oom);
+    if (oom->site.stack) {
+        text_print(out, "\nStack of the request, most recent call last\n");
+        print_stack(out, oom->process, oom->site.stack);
+    }
+    if (oom->last_events.count)
+        text_print(out, "\nLast events before it\n");
+    struct table table = TABLE_OF("rlrll");
+    array_each (const struct sited_event, last, &oom->last_events) {
+        const struct event *event = &last->event;
+        table_cell(&table, "-%.3f ms", (oom->event.time_us - event->time_us) / 1e3);
+        table_cell(&table, "%s", event_kind_name(event->kind));
+        table_cell(&table, "%s", event->size_bytes ? SIZE_TEXT(event->size_bytes) : "");
+        table_cell(&table, "%s", event->pool ? device_label(event->pool).text : "");
+        table_cell(&table, "%s",
+                   last->site.frame ? place_label(last->site.frame, &oom->process->facts).text
+                                    : "");
+    }
+    table_print(&table, out, 2);
+}
+
+void print_oom_list(FILE *out, const struct report *report)
+{
+    struct table table = TABLE_OF("rllrll");
+    size_t count = report->ooms.count;
+    size_t left_out = 0;
+    for (size_t index = 0; index < count; index++) {
+        const struct oom_report *oom = array_at(&report->ooms, index);
+        bool at_an_end = index < LISTED_AT_EACH_END || index + LISTED_AT_EACH_END >= count;
+        if (!at_an_end) {
+            left_out++;
+            continue;
+        }
+        if (left_out)
+            table_row(&table, "...", label_format("%zu more", left_out).text, "", "", "", "");
+        left_out = 0;
+        table_row(&table, duration_label(report->session->start_us, oom->event.time_us).text,
+                  report->processes.count > 1 ? process_label(oom->process->process).text : "",
+                  device_label(oom->event.pool).text, SIZE_TEXT(oom->event.size_bytes),
+                  place_label(oom->site.frame, &oom->process->facts).text, outcome_label(oom).text);
+    }
+    table_print(&table, out, 2);
+}
+
+void print_last_state(FILE *out, const struct process_report *process)
+{
+    text_print(out, "stormlog: %s %s; no allocation failure explains it\n",
+               process_label(process->process).text, ending_label(process->process).text);
+    array_each (const struct pool_report, pool, &process->pools) {
+        const struct pool *counters = &pool->counters;
+        if (!counters->live_bytes)
+            continue;
+        text_print(out, "  %s on %s held %s (peak %s)\n", allocator_name(counters->id),
+                   device_label(counters->id).text, SIZE_TEXT(counters->live_bytes),
+                   SIZE_TEXT(counters->peak_bytes));
+        print_sites(out, process, &pool->live_sites, VERDICT_SITES - 1, counters->live_bytes, 4);
+    }
+}

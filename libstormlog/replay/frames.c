@@ -1,0 +1,149 @@
+#include "replay/frames.h"
+
+#include "format/files.h"
+#include "format/hash.h"
+#include "store/memory.h"
+
+#include <stdlib.h>
+
+struct known_frame {
+    uint64_t id;
+    struct frame *frame;
+};
+
+struct known_string {
+    uint64_t hash;
+    char *text;
+};
+
+static const char *const PACKAGE_FOLDERS[] = {"/site-packages/", "/dist-packages/"};
+static const char *const FRAMEWORK_PACKAGES[] = {"torch/", "functorch/", "triton/"};
+
+/* Code with no file that a user could open, or that a compiler wrote. */
+static const char *const GENERATED_MARKS[] = {"<frozen ", "<eval_with_key>", "/torchinductor_"};
+
+static const char *const INTERNAL_MODULES[] = {
+    "libcuda",   "libcublas", "libcudnn", "libcufft",  "libcurand", "libcusolver", "libcusparse",
+    "libnccl",   "libnv",     "libc10",   "libtorch",  "libc.so",   "libc-",       "libpthread",
+    "libstdc++", "libgomp",   "ld-linux", "libpython", "libffi",
+};
+
+/* A statically linked CUDA runtime lies in the user's own module. */
+static const char *const INTERNAL_FUNCTIONS[] = {
+    "cudaMalloc", "cudaHost", "cudaError cudaMalloc", "cudaError cudaHost",
+    "cudart::",   "__cudart", "libcudart_static_",    "_start",
+};
+
+void frames_init(struct frames *frames, struct symbols *symbols)
+{
+    *frames = (struct frames){symbols, MAP_OF(struct known_frame), MAP_OF(struct known_string)};
+}
+
+void frames_free(struct frames *frames)
+{
+    map_each (struct known_frame, known, &frames->by_id)
+        free(known->frame);
+    map_each (struct known_string, known, &frames->strings)
+        free(known->text);
+    map_free(&frames->by_id);
+    map_free(&frames->strings);
+}
+
+static const char *keep_string(struct frames *frames, const char *text)
+{
+    struct known_string *known = must(map_obtain(&frames->strings, hash_text(0, text)));
+    if (!known->text)
+        known->text = must(strdup(text));
+    return known->text;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        if (starts_with(text, prefixes[index]))
+            return true;
+    return false;
+}
+
+const char *path_in_packages(const char *file)
+{
+    for (size_t index = 0; index < COUNT_OF(PACKAGE_FOLDERS); index++) {
+        const char *folder = strstr(file, PACKAGE_FOLDERS[index]);
+        if (folder)
+            return folder + strlen(PACKAGE_FOLDERS[index]);
+    }
+    return NULL;
+}
+
+static enum frame_owner owner_of_python(const char *file, const struct array *facts)
+{
+    const char *package = path_in_packages(file);
+    if (package)
+        return starts_with_any(package, FRAMEWORK_PACKAGES, COUNT_OF(FRAMEWORK_PACKAGES))
+                   ? FRAME_INTERNAL
+                   : FRAME_LIBRARY;
+    const char *framework = facts_text(facts, "pytorch.package");
+    bool internal = strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.") ||
+                    (framework && starts_with(file, framework));
+    for (size_t index = 0; index < COUNT_OF(GENERATED_MARKS); index++)
+        internal |= strstr(file, GENERATED_MARKS[index]) != NULL;
+    return internal ? FRAME_INTERNAL : FRAME_USER;
+}
+
+static enum frame_owner owner_of_module(const char *module)
+{
+    if (starts_with_any(path_name(module), INTERNAL_MODULES, COUNT_OF(INTERNAL_MODULES)))
+        return FRAME_INTERNAL;
+    bool installed =
+        path_in_packages(module) || starts_with(module, "/usr/lib") || starts_with(module, "/lib");
+    return installed ? FRAME_LIBRARY : FRAME_USER;
+}
+
+static struct frame *make_frame(struct frames *frames, const struct state *state,
+                                const struct stack_frame *stored, struct frame *parent)
+{
+    struct frame *frame = must(malloc(sizeof *frame));
+    const char *file = keep_string(frames, stack_table_string(&state->stacks, stored->file));
+    const char *function =
+        keep_string(frames, stack_table_string(&state->stacks, stored->function));
+    if (stored->language == LANGUAGE_NATIVE)
+        *frame = (struct frame){
+            parent,          LANGUAGE_NATIVE, owner_of_module(file), .file = file,
+            .function = "?", .module = file,  .build_id = function,  .offset = stored->line};
+    else
+        *frame = (struct frame){
+            parent,       LANGUAGE_PYTHON, owner_of_python(file, &state->facts), file, function,
+            stored->line, .resolved = true};
+    ((struct known_frame *)must(map_obtain(&frames->by_id, stored->id)))->frame = frame;
+    return frame;
+}
+
+struct frame *frames_find(struct frames *frames, const struct state *state, uint32_t stack)
+{
+    /* A lent stack, the thread's own and its native frames each have the recorder's limit. */
+    const struct stack_frame *unknown[3 * STACK_MAX_DEPTH];
+    size_t depth = 0;
+    const struct known_frame *known;
+    while (!(known = map_find(&frames->by_id, stack)) && depth < COUNT_OF(unknown) &&
+           (unknown[depth] = stack_table_frame(&state->stacks, stack)))
+        stack = unknown[depth++]->parent;
+    struct frame *frame = known ? known->frame : NULL;
+    while (depth--)
+        frame = make_frame(frames, state, unknown[depth], frame);
+    return frame;
+}
+
+struct frame *frames_resolve(struct frames *frames, struct frame *frame)
+{
+    if (frame->resolved)
+        return frame;
+    struct symbol symbol =
+        symbols_find(frames->symbols, frame->module, frame->build_id, frame->offset);
+    frame->resolved = true;
+    frame->function = symbol.function ? symbol.function : frame->function;
+    frame->file = symbol.file ? symbol.file : frame->file;
+    frame->line = symbol.line;
+    if (starts_with_any(frame->function, INTERNAL_FUNCTIONS, COUNT_OF(INTERNAL_FUNCTIONS)))
+        frame->owner = FRAME_INTERNAL;
+    return frame;
+}

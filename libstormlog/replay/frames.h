@@ -1,0 +1,45 @@
+/* Stacks as a reader keeps them: frames that outlive the replay, each known as the user's, a
+ * library's or the framework's own. */
+#pragma once
+
+#include "format/state.h"
+#include "replay/symbols.h"
+
+enum frame_owner {
+    FRAME_INTERNAL, /* the standard library, the framework, CUDA */
+    FRAME_LIBRARY,
+    FRAME_USER,
+};
+
+struct frame {
+    struct frame *parent;
+    enum language language;
+    enum frame_owner owner;
+    const char *file; /* for a native frame with no debug information, its module */
+    const char *function;
+    uint32_t line;
+    /* Native frames only. The fields above hold for them after frames_resolve. */
+    const char *module;
+    const char *build_id;
+    uint32_t offset;
+    bool resolved;
+};
+
+/* The frames of one process. */
+struct frames {
+    struct symbols *symbols;
+    struct map by_id;
+    struct map strings;
+};
+
+void frames_init(struct frames *frames, struct symbols *symbols);
+void frames_free(struct frames *frames);
+
+/* The innermost frame of a stack; NULL for no stack. */
+struct frame *frames_find(struct frames *frames, const struct state *state, uint32_t stack);
+
+/* Looks up a native frame's names, which can be slow and so is left until they are needed. */
+struct frame *frames_resolve(struct frames *frames, struct frame *frame);
+
+/* The path from the package's name on; NULL if the file is not in an installed package. */
+const char *path_in_packages(const char *file);

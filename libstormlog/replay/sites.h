@@ -1,0 +1,25 @@
+/* A site: the line that an allocation is put down to. It is the innermost Python frame outside the
+ * standard library and the framework; without Python, the innermost native frame outside CUDA. */
+#pragma once
+
+#include "replay/frames.h"
+
+struct site {
+    struct frame *frame;      /* NULL for an allocation with no stack */
+    struct frame *user_frame; /* the nearest in the user's own files, or NULL */
+    struct frame *stack;      /* innermost frame of the site's heaviest stack */
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+struct site site_of(struct frames *frames, const struct state *state, uint32_t stack);
+
+enum moment {
+    MOMENT_NOW,
+    MOMENT_PEAK
+};
+
+/* An array of struct site, heaviest first, that adds up to the pool's bytes at that moment.
+ * Stacks with the same site and user frame are one. */
+struct array sites_of_pool(struct frames *frames, const struct state *state, pool_id pool,
+                           enum moment moment);

@@ -1,0 +1,244 @@
+#include "store/catalog.h"
+
+#include "format/facts.h"
+#include "format/hash.h"
+#include "format/layout.h"
+#include "store/memory.h"
+#include "store/survey.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Hosts, their output directories, sessions, processes, and some to spare. */
+enum {
+    MOST_FOLDER_DEPTH = 6
+};
+
+struct known_process {
+    uint64_t key;
+    struct process *process;
+};
+
+void catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){ARRAY_OF(struct session), ARRAY_OF(char *), ARRAY_OF(char *),
+                                MAP_OF(struct known_process)};
+}
+
+static struct session *obtain_session(struct catalog *catalog, const char *id)
+{
+    for (size_t index = catalog->sessions.count; index-- > 0;) {
+        struct session *session = array_at(&catalog->sessions, index);
+        if (!strcmp(session->id, id))
+            return session;
+    }
+    struct session *session = must(array_push(&catalog->sessions));
+    memcpy(session->id, id, sizeof session->id);
+    session->processes = ARRAY_OF(struct process *);
+    return session;
+}
+
+static struct process *obtain_process(struct catalog *catalog, const struct identity *identity)
+{
+    uint64_t key = hash_text(hash_text(0, identity->session), identity->process);
+    struct known_process *known = must(map_obtain(&catalog->processes, key));
+    if (known->process)
+        return known->process;
+    struct process *process = must(calloc(1, sizeof *process));
+    memcpy(process->id, identity->process, sizeof process->id);
+    process->segments = ARRAY_OF(struct segment_file);
+    process->facts = FACTS_EMPTY;
+    struct session *session = obtain_session(catalog, identity->session);
+    *(struct process **)must(array_push(&session->processes)) = process;
+    known->process = process;
+    return process;
+}
+
+static void replace_text(char **text, const char *value)
+{
+    char *copy = must(strdup(value));
+    free(*text);
+    *text = copy;
+}
+
+/* Of two copies of a segment the longer is kept. Returns the other's path to free, or NULL. */
+static char *add_segment(struct process *process, const char *path, uint32_t sequence)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    struct segment_file file = {must(strdup(path)), sequence, status.st_size};
+    struct segment_file *files = process->segments.items;
+    size_t index = process->segments.count;
+    while (index && files[index - 1].sequence > sequence)
+        index--;
+    bool is_copy = index && files[index - 1].sequence == sequence;
+    if (is_copy && files[index - 1].size_bytes >= file.size_bytes)
+        return file.path;
+    if (index == process->segments.count)
+        replace_text(&process->directory, path_parent(path).text);
+    char *loser = is_copy ? files[index - 1].path : NULL;
+    *(struct segment_file *)(is_copy ? &files[index - 1]
+                                     : must(array_insert(&process->segments, index))) = file;
+    return loser;
+}
+
+static void note_unusable(struct catalog *catalog, const char *path, int verdict,
+                          const struct identity *identity)
+{
+    if (verdict == IDENTITY_NEWER)
+        lines_add(
+            &catalog->skipped,
+            "%s: format version %u is newer than this stormlog's version %d (upgrade stormlog)",
+            path, identity->version, FORMAT_VERSION);
+    else if (verdict == IDENTITY_DAMAGED)
+        lines_add(&catalog->skipped, "%s: its header is damaged", path);
+    else if (verdict == IDENTITY_FOREIGN || verdict == -EINVAL)
+        lines_add(&catalog->skipped, "%s: not a stormlog recording", path);
+    else if (verdict != -ENOENT) /* a running process has dropped it since the listing */
+        lines_add(&catalog->skipped, "%s: %s", path, strerror(-verdict));
+}
+
+static void add_file(struct catalog *catalog, const char *path)
+{
+    struct identity identity;
+    int verdict = identity_read(path, SEGMENT_MAGIC, &identity);
+    bool damaged = verdict == IDENTITY_DAMAGED || verdict == IDENTITY_FOREIGN;
+    if (damaged && ends_with(path, SEGMENT_SUFFIX) && salvage_identity(path, &identity)) {
+        lines_add(&catalog->skipped, "%s: its header is damaged; reading the rest", path);
+        verdict = IDENTITY_VALID;
+    }
+    if (verdict == IDENTITY_VALID) {
+        char *copy = add_segment(obtain_process(catalog, &identity), path, identity.number);
+        if (copy)
+            lines_add(&catalog->skipped, "%s: a second copy of segment %u", copy, identity.number);
+        free(copy);
+        return;
+    }
+    if (verdict == IDENTITY_FOREIGN)
+        verdict = identity_judge(&identity, RING_MAGIC);
+    if (verdict != IDENTITY_VALID) {
+        note_unusable(catalog, path, verdict, &identity);
+        return;
+    }
+    struct process *process = obtain_process(catalog, &identity);
+    replace_text(&process->ring_path, path);
+    if (!process->directory)
+        replace_text(&process->directory, path_parent(path).text);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth_left`. */
+static int add_folder(struct catalog *catalog, const char *folder, int depth_left)
+{
+    struct array names;
+    int error = directory_list(folder, &names);
+    array_each (char *, name, &names) {
+        char *path = text_format("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", *name);
+        struct stat status;
+        bool is_folder = lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        /* A bundle repeats its session's files, so it is read only when it is asked for. */
+        bool is_bundle = is_folder && starts_with(*name, BUNDLE_PREFIX) &&
+                         access(PATH_IN(path, BUNDLE_MANIFEST_NAME), F_OK) == 0;
+        int inner_error = 0;
+        if (is_folder && !is_bundle && depth_left)
+            inner_error = add_folder(catalog, path, depth_left - 1);
+        else if (!is_folder && (ends_with(*name, SEGMENT_SUFFIX) || !strcmp(*name, RING_NAME)))
+            add_file(catalog, path);
+        else if (!strcmp(*name, BUNDLE_SYMBOLS_NAME))
+            lines_add(&catalog->symbol_files, "%s", path);
+        if (inner_error)
+            note_unusable(catalog, path, inner_error, NULL);
+        free(path);
+    }
+    names_free(&names);
+    return error;
+}
+
+int catalog_add(struct catalog *catalog, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return -errno;
+    if (S_ISDIR(status.st_mode))
+        return add_folder(catalog, path, MOST_FOLDER_DEPTH);
+    add_file(catalog, path);
+    return 0;
+}
+
+void process_refresh(struct process *process)
+{
+    struct array names;
+    directory_list(process->directory, &names);
+    array_each (char *, name, &names) {
+        struct path path = path_format("%s/%s", process->directory, *name);
+        struct identity identity;
+        if (ends_with(*name, SEGMENT_SUFFIX) &&
+            identity_read(path.text, SEGMENT_MAGIC, &identity) == IDENTITY_VALID &&
+            !strcmp(identity.process, process->id))
+            free(add_segment(process, path.text, identity.number));
+    }
+    names_free(&names);
+}
+
+int process_rank(const struct process *process)
+{
+    int64_t rank = facts_number(&process->facts, "rank", -1);
+    return rank >= 0 && rank <= INT_MAX ? (int)rank : -1;
+}
+
+bool process_is_worker(const struct process *process)
+{
+    const char *role = facts_text(&process->facts, "role");
+    return role && !strcmp(role, "worker");
+}
+
+static int compare_processes(const void *left_item, const void *right_item)
+{
+    const struct process *left = *(struct process *const *)left_item;
+    const struct process *right = *(struct process *const *)right_item;
+    int order = compare_numbers(process_rank(left) + 1L, process_rank(right) + 1L);
+    if (!order)
+        order = compare_numbers(facts_number(&left->facts, "start_us", 0),
+                                facts_number(&right->facts, "start_us", 0));
+    return order ? order : strcmp(left->id, right->id);
+}
+
+static int compare_sessions(const void *left_item, const void *right_item)
+{
+    const struct session *left = left_item;
+    const struct session *right = right_item;
+    int order = compare_numbers(left->start_us, right->start_us);
+    return order ? order : strcmp(left->id, right->id);
+}
+
+void catalog_finish(struct catalog *catalog)
+{
+    array_each (struct session, session, &catalog->sessions) {
+        array_each (struct process *, process, &session->processes)
+            process_survey(*process);
+        array_sort(&session->processes, compare_processes);
+        session_survey(session);
+    }
+    array_sort(&catalog->sessions, compare_sessions);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    map_each (struct known_process, known, &catalog->processes) {
+        struct process *process = known->process;
+        array_each (struct segment_file, file, &process->segments)
+            free(file->path);
+        array_free(&process->segments);
+        facts_free(&process->facts);
+        free(process->directory);
+        free(process->ring_path);
+        free(process);
+    }
+    array_each (struct session, session, &catalog->sessions)
+        array_free(&session->processes);
+    map_free(&catalog->processes);
+    array_free(&catalog->sessions);
+    names_free(&catalog->skipped);
+    names_free(&catalog->symbol_files);
+}

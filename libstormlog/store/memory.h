@@ -1,0 +1,12 @@
+/* Allocation for readers. A tool that runs out of memory can only say so and exit. */
+#pragma once
+
+#include "format/array.h"
+
+/* Returns the pointer, unless it is NULL. */
+__attribute__((returns_nonnull)) void *must(void *pointer);
+
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
+
+/* Adds a line to an array of char *, which names_free releases. */
+__attribute__((format(printf, 2, 3))) void lines_add(struct array *lines, const char *format, ...);

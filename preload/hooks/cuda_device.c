@@ -1,0 +1,111 @@
+#include "hooks/cuda_device.h"
+
+#include "recorder/recorder.h"
+#include "system/image.h"
+
+#include <stdio.h>
+
+struct lookup {
+    void *function;
+    uint64_t generation;
+};
+
+static void *driver_function(struct lookup *lookup, const char *name)
+{
+    uint64_t generation = image_generation();
+    if (__atomic_load_n(&lookup->generation, __ATOMIC_ACQUIRE) != generation) {
+        __atomic_store_n(&lookup->function, image_symbol_in("libcuda.so", name), __ATOMIC_RELAXED);
+        __atomic_store_n(&lookup->generation, generation, __ATOMIC_RELEASE);
+    }
+    return __atomic_load_n(&lookup->function, __ATOMIC_RELAXED);
+}
+
+/* Calls a driver function that has these parameter types, and gives whether it succeeded. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `types` is a parameter list. */
+#define ASK(name, types, ...)                                        \
+    ({                                                               \
+        static struct lookup lookup;                                 \
+        CUresult(*function) types = driver_function(&lookup, #name); \
+        function &&function(__VA_ARGS__) == CUDA_SUCCESS;            \
+    })
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static int device_or(int fallback)
+{
+    CUdevice device;
+    return ASK(cuCtxGetDevice, (CUdevice *), &device) ? device : fallback;
+}
+
+int cuda_current_device(void)
+{
+    return device_or(0);
+}
+
+CUcontext cuda_current_context(void)
+{
+    CUcontext context;
+    return ASK(cuCtxGetCurrent, (CUcontext *), &context) ? context : NULL;
+}
+
+static int pointer_attribute(CUdeviceptr address, unsigned attribute)
+{
+    int value;
+    return ASK(cuPointerGetAttribute, (void *, unsigned, CUdeviceptr), &value, attribute, address)
+               ? value
+               : -1;
+}
+
+pool_id cuda_pool_of_pointer(CUdeviceptr address)
+{
+    if (pointer_attribute(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST)
+        return pool_of(ALLOCATOR_CUDA, MEMORY_PINNED, 0);
+    /* During graph capture the address has no memory behind it yet. */
+    int device = pointer_attribute(address, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    return pool_of(ALLOCATOR_CUDA, MEMORY_DEVICE, device >= 0 ? device : cuda_current_device());
+}
+
+bool cuda_primary_is_active(CUdevice device)
+{
+    unsigned flags;
+    int active;
+    return !ASK(cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *), device, &flags,
+                &active) ||
+           active;
+}
+
+bool cuda_memory_of(int device, uint64_t *free_bytes, uint64_t *total_bytes)
+{
+    return device_or(-1) == device &&
+           ASK(cuMemGetInfo_v2, (size_t *, size_t *), free_bytes, total_bytes);
+}
+
+static const char *device_key(char key[static 32], int device, const char *property)
+{
+    snprintf(key, 32, "cuda.%d.%s", device, property);
+    return key;
+}
+
+void cuda_describe_device(int device)
+{
+    static bool described[MOST_DEVICES];
+    if (__atomic_load_n(&described[device % MOST_DEVICES], __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&described[device % MOST_DEVICES], true, __ATOMIC_RELAXED))
+        return;
+    recorder_fact("hook.cuda", "attached");
+    recorder_refresh_environment();
+    char key[32];
+    uint8_t id[16];
+    /* The second version tells MIG instances apart. */
+    if (ASK(cuDeviceGetUuid_v2, (void *, CUdevice), id, device) ||
+        ASK(cuDeviceGetUuid, (void *, CUdevice), id, device))
+        recorder_fact(device_key(key, device, "uuid"),
+                      "GPU-%02x%02x%02x%02x-%02x%02x-%02x%02x-%02x%02x-%02x%02x%02x%02x%02x%02x",
+                      id[0], id[1], id[2], id[3], id[4], id[5], id[6], id[7], id[8], id[9], id[10],
+                      id[11], id[12], id[13], id[14], id[15]);
+    char name[128] = "";
+    if (ASK(cuDeviceGetName, (char *, int, CUdevice), name, sizeof name - 1, device))
+        recorder_fact(device_key(key, device, "name"), "%s", name);
+    size_t total_bytes;
+    if (ASK(cuDeviceTotalMem_v2, (size_t *, CUdevice), &total_bytes, device))
+        recorder_fact(device_key(key, device, "total_bytes"), "%zu", total_bytes);
+}

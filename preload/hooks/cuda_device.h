@@ -1,0 +1,24 @@
+/* Questions to a driver that the job has loaded and initialised. None creates a context. */
+#pragma once
+
+#include "format/event.h"
+#include "hooks/cuda_types.h"
+
+enum {
+    MOST_DEVICES = 256
+};
+
+/* 0 and NULL when the thread has no context. */
+int cuda_current_device(void);
+CUcontext cuda_current_context(void);
+
+/* Where memory from a stream-ordered pool lies, which need not be the current device. */
+pool_id cuda_pool_of_pointer(CUdeviceptr address);
+
+bool cuda_primary_is_active(CUdevice device);
+
+/* Returns false unless the thread's context is on this device. */
+bool cuda_memory_of(int device, uint64_t *free_bytes, uint64_t *total_bytes);
+
+/* Records the device's UUID, name and size, the first time. */
+void cuda_describe_device(int device);

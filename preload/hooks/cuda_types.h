@@ -1,0 +1,61 @@
+/* The few types and constants of the CUDA driver API that the hooks need, so that no Toolkit is
+ * needed to build. The tests check them against NVIDIA's headers for CUDA 11 to 13. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef unsigned CUresult;
+typedef int CUdevice;
+typedef unsigned long long CUdeviceptr;
+typedef unsigned long long CUmemGenericAllocationHandle;
+typedef unsigned CUmemAllocationHandleType;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUstream_st *CUstream;
+typedef struct CUarray_st *CUarray;
+typedef struct CUmipmappedArray_st *CUmipmappedArray;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef struct CUexecAffinityParam_st CUexecAffinityParam;
+typedef struct CUctxCreateParams_st CUctxCreateParams;
+typedef unsigned CUdriverProcAddressQueryResult;
+typedef uint64_t cuuint64_t;
+
+enum {
+    CUDA_SUCCESS = 0,
+    CUDA_ERROR_OUT_OF_MEMORY = 2,
+    CUDA_ERROR_NOT_INITIALIZED = 3,
+    CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
+    CU_MEMORYTYPE_HOST = 1,
+    CUDA_ARRAY3D_LAYERED = 0x01,
+    CUDA_ARRAY3D_CUBEMAP = 0x04,
+    CUDA_ARRAY3D_SPARSE = 0x40,
+    CUDA_ARRAY3D_DEFERRED_MAPPING = 0x80,
+};
+
+typedef struct {
+    size_t Width;
+    size_t Height;
+    unsigned Format;
+    unsigned NumChannels;
+} CUDA_ARRAY_DESCRIPTOR;
+
+typedef struct {
+    size_t Width;
+    size_t Height;
+    size_t Depth;
+    unsigned Format;
+    unsigned NumChannels;
+    unsigned Flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
+
+/* Its first fields only. */
+typedef struct {
+    unsigned type;
+    unsigned requestedHandleTypes;
+    struct {
+        unsigned type;
+        int id;
+    } location;
+} CUmemAllocationProp;

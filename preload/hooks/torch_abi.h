@@ -1,0 +1,95 @@
+/* What the hooks know of PyTorch's C++ ABI (Itanium, libstdc++). Tested with 2.5 and 2.16.
+ * A name that a version lacks is simply never called. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Interposed. */
+#define TORCH_ALLOC_CPU "_ZN3c109alloc_cpuEm"
+#define TORCH_FREE_CPU "_ZN3c108free_cpuEPv"
+#define TORCH_CPU_OUT_OF_MEMORY "_ZN3c1025ProfiledCPUMemoryReporter11OutOfMemoryEm"
+#define TORCH_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define TORCH_REPORT_OOM "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+/* PyTorch calls this just before it initialises its CUDA allocator. */
+#define TORCH_ENSURE_DEVICES "_ZN3c104cuda28device_count_ensure_non_zeroEv"
+#define TORCH_EVALUATE_FUNCTION                                                          \
+    "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_" \
+    "4NodeERNS0_"                                                                        \
+    "11InputBufferERKS2_INS0_10ReadyQueueEE"
+/* The graph's root is a shared_ptr in 2.5 and an intrusive_ptr in 2.16; both go by address. */
+#define TORCH_EXECUTE_TASK_SHARED                                                                  \
+    "_ZN5torch8autograd6Engine23execute_with_graph_taskERKSt10shared_ptrINS0_9GraphTaskEES2_INS0_" \
+    "4NodeEEONS0_11InputBufferE"
+#define TORCH_EXECUTE_TASK_INTRUSIVE                                                    \
+    "_ZN5torch8autograd6Engine23execute_with_graph_taskERKSt10shared_ptrINS0_"          \
+    "9GraphTaskEEN3c1013int"                                                            \
+    "rusive_ptrINS0_4NodeENS7_6detail34intrusive_target_default_null_typeIS9_EEEEONS0_" \
+    "11InputBufferE"
+
+/* Read. */
+#define TORCH_CUDA_ALLOCATOR "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
+#define TORCH_NATIVE_TYPE "N3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocatorE"
+
+/* The native allocator exports no names, and its vtable slots move between versions. A sibling
+ * class has the same slots, and does export them. */
+#define TORCH_SIBLING_VTABLE "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE"
+#define TORCH_METHOD_INIT "4initEi"
+#define TORCH_METHOD_EMPTY_CACHE "10emptyCacheE"
+#define TORCH_METHOD_IS_ENABLED "9isEnabledEv" /* not in 2.5 */
+#define TORCH_METHOD_BEGIN_POOL "19beginAllocateToPoolEaSt4pairIyyESt8function"
+#define TORCH_METHOD_END_POOL "17endAllocateToPoolEaSt4pairIyyE"
+#define TORCH_METHOD_ATTACH_TRACKER "27attachAllocatorTraceTrackerESt8function"
+/* In the tracker's signature once trace entries hold a pool that can be trusted. */
+#define TORCH_ENTRY_WITH_POOL "22CachingDeviceAllocator10TraceEntry"
+
+enum {
+    TORCH_DEVICE_CUDA = 1
+};
+
+struct torch_device {
+    int8_t type;
+    int8_t index;
+};
+
+struct torch_pool_id {
+    uint64_t first;
+    uint64_t second;
+};
+
+/* As an event's group. Both halves are counters that start at 1. */
+static inline uint64_t torch_group_of(struct torch_pool_id pool)
+{
+    return pool.first << 32 | (uint32_t)pool.second;
+}
+
+enum torch_action {
+    TORCH_ALLOC,
+    TORCH_FREE_REQUESTED,
+    TORCH_FREE_COMPLETED,
+    TORCH_SEGMENT_ALLOC,
+    TORCH_SEGMENT_FREE,
+    TORCH_SEGMENT_MAP,
+    TORCH_SEGMENT_UNMAP,
+    TORCH_SNAPSHOT,
+    TORCH_OOM,
+};
+
+/* The first fields of a TraceEntry. */
+struct torch_trace_entry {
+    int32_t action;
+    int8_t device;
+    size_t address; /* for an OOM, the device's free bytes */
+    void *context[2];
+    void *stream;
+    size_t size;
+    struct torch_pool_id pool;
+};
+
+/* A std::function whose callable has no state. */
+struct torch_function {
+    void *storage[2];
+    bool (*manage)(void **destination, const void *source, int operation);
+    void (*invoke)(const void *storage, const struct torch_trace_entry *entry);
+};

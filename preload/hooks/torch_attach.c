@@ -1,0 +1,154 @@
+/* Attaches to PyTorch's CUDA caching allocator: patches a few slots of its vtable just before it
+ * is initialised, and has it trace to us just after, when no lock is held and nothing has been
+ * allocated. Other backends throw when asked to trace; the driver hooks see their tensors. */
+#include "hooks/interpose.h"
+#include "hooks/torch_cuda.h"
+#include "recorder/config.h"
+#include "recorder/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct torch_allocator {
+    void **vtable;
+};
+
+static struct torch_allocator *native_allocator;
+static struct image allocator_image;
+static bool caching_is_forced_off;
+
+static void (*real_init)(struct torch_allocator *, int);
+static void (*real_empty_cache)(struct torch_allocator *, struct torch_pool_id);
+static void (*real_begin_pool)(struct torch_allocator *, int8_t, struct torch_pool_id, void *);
+static void (*real_end_pool)(struct torch_allocator *, int8_t, struct torch_pool_id);
+static void (*attach_tracker)(struct torch_allocator *, struct torch_function *);
+static bool (*is_enabled)(struct torch_allocator *);
+static bool trace_has_pool;
+
+static int slot_of(const char *method)
+{
+    return image_vtable_slot(TORCH_SIBLING_VTABLE, method);
+}
+
+static void *method_of(const char *method)
+{
+    int slot = slot_of(method);
+    return slot < 0 ? NULL : native_allocator->vtable[slot];
+}
+
+/* `original` is the address of the function pointer that keeps what the slot held. */
+static bool patch(const char *method, void *wrapper, void *original)
+{
+    int slot = slot_of(method);
+    if (slot < 0)
+        return false;
+    memcpy(original, &native_allocator->vtable[slot], sizeof(void *));
+    return image_patch(&native_allocator->vtable[slot], wrapper);
+}
+
+/* Asked for the callable's type or address, it has none; copying and destroying are nothing. */
+static bool manage_tracker(void **destination, const void *source, int operation)
+{
+    enum {
+        GET_TYPE,
+        GET_ADDRESS
+    };
+    (void)source;
+    if (operation == GET_TYPE || operation == GET_ADDRESS)
+        *destination = NULL;
+    return false;
+}
+
+static void wrap_init(struct torch_allocator *self, int device_count)
+{
+    static bool attached;
+    real_init(self, device_count);
+    if (device_count <= 0 || __atomic_exchange_n(&attached, true, __ATOMIC_RELAXED))
+        return;
+    attach_tracker(self,
+                   &(struct torch_function){.manage = manage_tracker, .invoke = torch_cuda_trace});
+    torch_cuda_start_tracing(trace_has_pool);
+    recorder_fact("hook.pytorch", "attached");
+}
+
+/* Older versions take no pool; the two registers are then passed on unread. */
+static void wrap_empty_cache(struct torch_allocator *self, struct torch_pool_id pool)
+{
+    if (recorder_running())
+        recorder_append(&(struct event){.kind = EVENT_EMPTY_CACHE,
+                                        .pool = pool_of(ALLOCATOR_PYTORCH, MEMORY_DEVICE, 0),
+                                        .group = trace_has_pool ? torch_group_of(pool) : 0});
+    real_empty_cache(self, pool);
+}
+
+static void wrap_begin_pool(struct torch_allocator *self, int8_t device, struct torch_pool_id pool,
+                            void *filter)
+{
+    real_begin_pool(self, device, pool, filter);
+    torch_cuda_open_pool(device, pool);
+}
+
+static void wrap_end_pool(struct torch_allocator *self, int8_t device, struct torch_pool_id pool)
+{
+    torch_cuda_close_pool(device);
+    real_end_pool(self, device, pool);
+}
+
+static const char *type_name_of(const struct torch_allocator *allocator)
+{
+    const char *const *type_info = allocator->vtable[-1];
+    const char *name = type_info ? type_info[1] : "";
+    return name[0] == '*' ? name + 1 : name;
+}
+
+static void prepare(void)
+{
+    struct torch_allocator **current = image_first_symbol(TORCH_CUDA_ALLOCATOR);
+    if (config()->disabled || !current || !*current)
+        return;
+    if (strcmp(type_name_of(*current), TORCH_NATIVE_TYPE) != 0) {
+        recorder_fact("hook.pytorch", "another backend, seen through the driver");
+        return;
+    }
+    const char *no_caching = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    image_at((*current)->vtable, &allocator_image);
+    __atomic_store_n(&native_allocator, *current, __ATOMIC_RELEASE);
+    is_enabled = method_of(TORCH_METHOD_IS_ENABLED);
+    /* Versions from before isEnabled take any value for a yes. */
+    caching_is_forced_off = no_caching && (!is_enabled || !strcmp(no_caching, "1"));
+    attach_tracker = method_of(TORCH_METHOD_ATTACH_TRACKER);
+    trace_has_pool = slot_of(TORCH_ENTRY_WITH_POOL) >= 0;
+    if (!attach_tracker || !patch(TORCH_METHOD_INIT, wrap_init, &real_init)) {
+        recorder_fact("hook.pytorch", "blocks only");
+        recorder_trouble(TROUBLE_TORCH, "this PyTorch's allocator has a layout that stormlog does "
+                                        "not know; recording blocks without streams and segments");
+        return;
+    }
+    patch(TORCH_METHOD_EMPTY_CACHE, wrap_empty_cache, &real_empty_cache);
+    if (!trace_has_pool && patch(TORCH_METHOD_END_POOL, wrap_end_pool, &real_end_pool))
+        patch(TORCH_METHOD_BEGIN_POOL, wrap_begin_pool, &real_begin_pool);
+}
+
+EXPORTED int8_t wrap_ensure_devices(void) __asm__(TORCH_ENSURE_DEVICES);
+int8_t wrap_ensure_devices(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int8_t count = ORIGINAL(wrap_ensure_devices, TORCH_ENSURE_DEVICES)();
+    int saved_errno = errno;
+    pthread_once(&once, prepare);
+    errno = saved_errno;
+    return count;
+}
+
+bool torch_cuda_is_growing_pool(const struct native_stack *stack)
+{
+    struct torch_allocator *allocator = __atomic_load_n(&native_allocator, __ATOMIC_ACQUIRE);
+    if (!allocator || caching_is_forced_off || (is_enabled && !is_enabled(allocator)))
+        return false;
+    for (int index = 0; index < stack->depth; index++)
+        if (image_holds(&allocator_image, stack->returns[index]))
+            return true;
+    return false;
+}

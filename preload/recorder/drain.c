@@ -1,0 +1,248 @@
+#include "recorder/drain.h"
+
+#include "format/checkpoint.h"
+#include "recorder/config.h"
+#include "recorder/message.h"
+#include "recorder/profile.h"
+#include "recorder/summary.h"
+#include "system/thread.h"
+
+#include <errno.h>
+
+enum {
+    RING_SLOTS = 1 << 16,        /* 4 MiB */
+    WORKER_RING_SLOTS = 1 << 12, /* 256 KiB: there are many workers, and each does little */
+    RING_SHARE_OF_CAP = 4,
+    RETRY_US = SECOND_US,
+    SUMMARY_STEP_PERCENT = 12,
+    SUMMARY_INTERVAL_US = 60 * SECOND_US,
+};
+
+static void report_output(struct drain *drain, const char *what, int error)
+{
+    const char *reason = error == -ESTALE ? "it was deleted" : strerror(-error);
+    facts_set(&drain->state.facts, trouble_key(TROUBLE_OUTPUT), "%s: %s", what, reason);
+    if (message_first_about(TROUBLE_OUTPUT))
+        message_print("%s: %s: %s; the job goes on", drain->home.lineage.directory.text, what,
+                      reason);
+}
+
+static struct record_header header_for(const struct drain *drain, enum record_kind kind)
+{
+    return (struct record_header){.kind = kind,
+                                  .events = drain->state.totals.events,
+                                  .ring_position = drain->cursor.position,
+                                  .time_us = drain->state.totals.time_us};
+}
+
+static void note_failure(struct drain *drain, int error)
+{
+    report_output(drain, "events are being lost", error);
+    drain->retry_us = monotonic_us() + RETRY_US;
+    if (error == -ESTALE) {
+        drain->state.losses.unwritten_events = drain->state.totals.events;
+        drain->retry_us = 0;
+    }
+}
+
+static int open_segment(struct drain *drain)
+{
+    uint64_t position = __atomic_load_n(&drain->home.ring->tail, __ATOMIC_RELAXED);
+    drain->summarised_percent = 0;
+    return segment_writer_open(&drain->writer, &drain->state, position);
+}
+
+static int try_append(struct drain *drain, struct record_header header, const struct array *parts,
+                      size_t part_count)
+{
+    int error = 0;
+    if (drain->writer.descriptor < 0 && !(error = home_restore(&drain->home)))
+        error = open_segment(drain);
+    if (!error)
+        error = segment_writer_append(&drain->writer, header, parts, part_count);
+    if (error)
+        note_failure(drain, error);
+    return error;
+}
+
+/* An OOM and the ending are what the user will come for. For them, the pause after a failure does
+ * not hold, and old segments give up their room on a full disk. */
+static bool append(struct drain *drain, struct record_header header, const struct array *parts,
+                   size_t part_count)
+{
+    bool precious = header.kind == RECORD_ENDING || header.flags & RECORD_HAS_OOM;
+    if (!parts || (!precious && drain->writer.descriptor < 0 && monotonic_us() < drain->retry_us))
+        return false;
+    int error = try_append(drain, header, parts, part_count);
+    if (error == -ESTALE)
+        error = try_append(drain, header, parts, part_count);
+    while (precious && (error == -ENOSPC || error == -EDQUOT) &&
+           segment_writer_drop_oldest(&drain->writer))
+        error = try_append(drain, header, parts, part_count);
+    return !error;
+}
+
+static void write_summary(struct drain *drain)
+{
+    summary_build(&drain->state, &drain->batch);
+    append(drain, header_for(drain, RECORD_SUMMARY), batch_encode(drain->encoder, &drain->batch),
+           COLUMN_COUNT);
+    drain->summarised_us = monotonic_us();
+}
+
+static void summarise_and_rotate(struct drain *drain)
+{
+    unsigned percent = segment_writer_percent(&drain->writer, &drain->state);
+    if (percent >= MIN_OF(drain->summarised_percent + SUMMARY_STEP_PERCENT, 100) ||
+        monotonic_us() >= drain->summarised_us + SUMMARY_INTERVAL_US) {
+        write_summary(drain);
+        drain->summarised_percent = percent;
+    }
+    int error = percent >= 100 && drain->writer.descriptor >= 0 ? open_segment(drain) : 0;
+    if (error)
+        note_failure(drain, error);
+}
+
+/* Repeats a batch's facts in a record of their own, so that a listing need not unpack events. */
+static void repeat_facts(struct drain *drain)
+{
+    struct array facts = ARRAY_OF(uint8_t);
+    struct cursor entries = cursor_over(&drain->batch.entries);
+    struct entry entry;
+    while (entry_read(&entries, &entry))
+        if (entry.tag == ENTRY_FACT)
+            entry_write(&facts, &entry);
+    if (facts.count)
+        append(drain, header_for(drain, RECORD_FACTS), &facts, 1);
+    array_free(&facts);
+}
+
+static void add_losses(struct drain *drain)
+{
+    struct losses losses = drain->state.losses;
+    losses.dropped_events = __atomic_load_n(&drain->home.ring->dropped_events, __ATOMIC_RELAXED) +
+                            drain->cursor.damaged_slots + state_ran_out_of_memory(&drain->state);
+    if (losses.dropped_events == drain->state.losses.dropped_events)
+        return;
+    drain->state.losses = losses;
+    struct entry entry = losses_entry(&losses);
+    entry_write(&drain->batch.entries, &entry);
+}
+
+/* Returns false when there was nothing to take. */
+static bool drain_batch(struct drain *drain, uint64_t head)
+{
+    struct ring *ring = drain->home.ring;
+    struct batch *batch = &drain->batch;
+    uint64_t start = drain->cursor.position;
+    batch_clear(batch);
+    ring_collect(ring, drain->home.slot_count, &drain->cursor, head,
+                 drain_batch_slots(drain->home.slot_count), batch);
+    add_losses(drain);
+    if (drain->cursor.position == start && !batch->entries.count)
+        return false;
+
+    struct record_header header = header_for(drain, RECORD_BATCH);
+    header.events += batch->events.count;
+    header.time_us = drain->cursor.time_us;
+    array_each (struct event, event, &batch->events)
+        header.flags |= event->kind == EVENT_OOM ? RECORD_HAS_OOM : 0;
+    bool written = append(drain, header, batch_encode(drain->encoder, batch), COLUMN_COUNT);
+    ring->drained_events = header.events;
+    __atomic_store_n(&ring->tail, drain->cursor.position, __ATOMIC_RELEASE);
+
+    /* The state follows every event, written or not, so the next checkpoint is exact. */
+    struct losses losses = drain->state.losses;
+    state_apply_entries(&drain->state, cursor_over(&batch->entries));
+    array_each (struct event, event, &batch->events)
+        state_apply(&drain->state, event);
+    state_tidy(&drain->state);
+    losses.unwritten_events += written ? 0 : batch->events.count;
+    drain->state.losses = losses;
+    if (written) {
+        repeat_facts(drain);
+        summarise_and_rotate(drain);
+    }
+    return true;
+}
+
+void drain_step(struct drain *drain, bool everything)
+{
+    struct ring *ring = drain->home.ring;
+    uint64_t now_us = monotonic_us();
+    uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_RELAXED);
+    everything |= now_us >= drain->flushed_us + DRAIN_INTERVAL_US / 2;
+    /* Small batches compress badly, so a remainder waits for the next step. */
+    uint64_t least_slots = everything ? 0 : drain_batch_slots(drain->home.slot_count) / 4;
+    while (head - drain->cursor.position >= least_slots && drain_batch(drain, head))
+        drain->flushed_us = now_us;
+
+    ring->heartbeat_us = now_us + drain->clock_offset_us;
+    if (now_us >= drain->touched_us + (uint64_t)HEARTBEAT_SECONDS * SECOND_US) {
+        segment_writer_touch(&drain->writer);
+        drain->touched_us = now_us;
+    }
+}
+
+static uint32_t slots_for(const struct drain *drain)
+{
+    bool small = drain->is_worker && pool_is_host(drain->first_pool);
+    uint32_t slots = small ? WORKER_RING_SLOTS : RING_SLOTS;
+    while (slots * sizeof(struct event) > config()->max_process_bytes / RING_SHARE_OF_CAP)
+        slots /= 2;
+    return slots;
+}
+
+static void identify(struct drain *drain)
+{
+    uint64_t start_us = monotonic_us() + drain->clock_offset_us;
+    if (drain->fork_lineage)
+        drain->home.lineage = *drain->fork_lineage;
+    else
+        lineage_trace(&drain->home.lineage);
+    drain->is_worker = profile_process(&drain->state.facts, &drain->home.lineage, start_us);
+    drain->state.totals.time_us = start_us;
+    drain->cursor.time_us = start_us;
+    drain->home.process = id_random();
+    facts_set(&drain->state.facts, "session", "%s", drain->home.lineage.session.text);
+    facts_set(&drain->state.facts, "process", "%s", drain->home.process.text);
+    drain->home.slot_count = slots_for(drain);
+}
+
+bool drain_open(struct drain *drain)
+{
+    identify(drain);
+    drain->batch = BATCH_EMPTY;
+    drain->encoder = encoder_new();
+    drain->writer.descriptor = -1;
+    drain->flushed_us = drain->touched_us = drain->summarised_us = monotonic_us();
+    int error = drain->encoder ? 0 : -ENOMEM;
+    if (!error)
+        error = home_open(&drain->home, &drain->state.facts, drain->is_worker);
+    if (!error)
+        error = segment_writer_init(&drain->writer, &drain->home, config()->max_process_bytes);
+    if (!error)
+        error = open_segment(drain);
+    if (error) {
+        report_output(drain, "not recording", error);
+        if (drain->home.ring)
+            home_remove_ring(&drain->home);
+    }
+    return !error;
+}
+
+void drain_close(struct drain *drain)
+{
+    drain_step(drain, true);
+    drain->cursor.skip_uncommitted = true; /* other threads may be cut off by the exit */
+    drain_step(drain, true);
+    write_summary(drain);
+
+    drain->state.ending = drain->home.ring->ending;
+    struct entry ending = ending_entry(&drain->state.ending);
+    batch_clear(&drain->batch);
+    entry_write(&drain->batch.entries, &ending);
+    if (append(drain, header_for(drain, RECORD_ENDING), &drain->batch.entries, 1))
+        home_remove_ring(&drain->home);
+    segment_writer_close(&drain->writer);
+}

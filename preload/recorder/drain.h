@@ -1,0 +1,44 @@
+/* The drain: moves events from the ring to segments, and keeps the state that checkpoints hold.
+ * All of it runs on the recorder's own thread. */
+#pragma once
+
+#include "recorder/segment_writer.h"
+
+struct drain {
+    /* Set before it is opened: */
+    struct state state;                 /* with the facts that hooks have gathered so far */
+    uint64_t clock_offset_us;           /* from the monotonic clock to Unix time */
+    pool_id first_pool;                 /* of the allocation that started the recorder */
+    const struct lineage *fork_lineage; /* in the fork of a recording process */
+
+    struct home home;
+    struct segment_writer writer;
+    struct ring_cursor cursor;
+    struct encoder *encoder;
+    struct batch batch;
+    bool is_worker;
+    uint64_t flushed_us;
+    uint64_t retry_us;
+    uint64_t touched_us;
+    uint64_t summarised_us;
+    unsigned summarised_percent;
+};
+
+/* Says why on stderr if it returns false. */
+bool drain_open(struct drain *drain);
+
+/* The ring is drained whenever this many more slots have been claimed, and at least this often. */
+static inline uint32_t drain_batch_slots(uint32_t slot_count)
+{
+    return slot_count / 2;
+}
+
+enum {
+    DRAIN_INTERVAL_US = 750 * 1000
+};
+
+/* Writes what is due; with `everything`, all that is committed. */
+void drain_step(struct drain *drain, bool everything);
+
+/* Writes the rest and the ring's ending. The ring's file stays only if that fails. */
+void drain_close(struct drain *drain);

@@ -1,0 +1,83 @@
+#include "recorder/profile.h"
+
+#include "format/facts.h"
+#include "recorder/config.h"
+#include "recorder/masking.h"
+#include "system/procfs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* The only variables that a recording holds. */
+static const char *const ALLOWED_VARIABLES[] = {
+    "CUDA_VISIBLE_DEVICES",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "GROUP_RANK",
+    "LOCAL_WORLD_SIZE",
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_RESTART_COUNT",
+    "PMIX_NAMESPACE",
+};
+
+static void set_count(struct array *facts, const char *key, int count)
+{
+    if (count >= 0)
+        facts_set(facts, key, "%d", count);
+}
+
+void profile_environment(struct array *facts)
+{
+    struct rank rank = rank_from_environment();
+    set_count(facts, "rank", rank.rank);
+    set_count(facts, "local_rank", rank.local_rank);
+    set_count(facts, "world_size", rank.world_size);
+    for (size_t index = 0; index < COUNT_OF(ALLOWED_VARIABLES); index++) {
+        const char *value = getenv(ALLOWED_VARIABLES[index]);
+        if (value)
+            facts_set(facts, path_format("env.%s", ALLOWED_VARIABLES[index]).text, "%s", value);
+    }
+}
+
+static void set_command(struct array *facts)
+{
+    struct array arguments = ARRAY_OF(char);
+    struct array line = ARRAY_OF(char);
+    if (procfs_load(getpid(), "cmdline", &arguments)) {
+        mask_command(&arguments, &line);
+        if (!line.failed)
+            facts_set(facts, "command", "%s", (char *)line.items);
+    }
+    array_free(&arguments);
+    array_free(&line);
+}
+
+bool profile_process(struct array *facts, const struct lineage *lineage, uint64_t start_us)
+{
+    int rank = facts_number(facts, "rank", -1);
+    bool is_worker =
+        lineage->parent.text[0] ? rank == lineage->parent_rank : rank < 0 && lineage->launcher;
+    struct utsname system;
+    facts_set(facts, "host", "%s", uname(&system) == 0 ? system.nodename : "");
+    facts_set(facts, "pid", "%d", getpid());
+    facts_set(facts, "parent_pid", "%d", getppid());
+    facts_set(facts, "parent", "%s", lineage->parent.text);
+    facts_set(facts, "role", "%s", is_worker ? "worker" : rank >= 0 ? "rank" : "main");
+    facts_set(facts, "attempt", "%" PRId64,
+              facts_number(facts, "env.TORCHELASTIC_RESTART_COUNT", 0));
+    facts_set(facts, "start_us", "%" PRIu64, start_us);
+    facts_set(facts, "program", "%s", procfs_program(getpid()).text);
+    facts_set(facts, "directory", "%s", config_start_directory());
+    facts_set(facts, "runner", "%s", config()->runner);
+    facts_set(facts, "recorder", "%s", STORMLOG_VERSION);
+    set_command(facts);
+    return is_worker;
+}

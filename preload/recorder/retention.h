@@ -1,0 +1,15 @@
+/* Which of a process's segments stay under its size cap: the newest, and those around OOMs. */
+#pragma once
+
+#include "format/array.h"
+
+struct kept_segment {
+    uint32_t sequence;
+    uint64_t size_bytes;
+    bool near_oom;
+};
+
+/* `segments` holds struct kept_segment, oldest first. Returns the index of the next to drop so
+ * that `extra_bytes` more fit the budget, or -1. The last `spared` are never chosen. */
+long retention_choose(const struct array *segments, uint64_t budget_bytes, uint64_t extra_bytes,
+                      size_t spared);

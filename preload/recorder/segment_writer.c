@@ -1,0 +1,223 @@
+#include "recorder/segment_writer.h"
+
+#include "format/checkpoint.h"
+#include "recorder/retention.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    /* A verdict replays the last segment or two, so these bound its time. */
+    LARGEST_SEGMENT_BYTES = 4 << 20,
+    MOST_SEGMENT_EVENTS = 4 << 20,
+    SEGMENTS_IN_BUDGET = 12,
+    /* Above the numbers that a job is handed, so that it does not find its own shifted. */
+    HIGH_DESCRIPTOR = 768,
+};
+
+int segment_writer_init(struct segment_writer *writer, const struct home *home, uint64_t cap_bytes)
+{
+    enum {
+        FOLDER_BYTES = 32 << 10
+    }; /* the directories themselves, and small files */
+    *writer = (struct segment_writer){
+        .home = home,
+        .packer = packer_new(),
+        .kept = ARRAY_OF(struct kept_segment),
+        .budget_bytes = cap_bytes - ring_file_bytes(home->slot_count) - FOLDER_BYTES,
+        .descriptor = -1,
+    };
+    return writer->packer ? 0 : -ENOMEM;
+}
+
+/* A job may close every descriptor and get our number for a file of its own. */
+static bool descriptor_is_ours(const struct segment_writer *writer, struct stat *status)
+{
+    return fstat(writer->descriptor, status) == 0 && status->st_dev == writer->device &&
+           status->st_ino == writer->inode;
+}
+
+void segment_writer_close(struct segment_writer *writer)
+{
+    struct stat status;
+    if (writer->descriptor >= 0 && descriptor_is_ours(writer, &status))
+        close(writer->descriptor);
+    writer->descriptor = -1;
+}
+
+static int adopt_descriptor(struct segment_writer *writer, int descriptor, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0) {
+        close(descriptor);
+        return -ESTALE;
+    }
+    writer->device = status.st_dev;
+    writer->inode = status.st_ino;
+    writer->descriptor = descriptor;
+    int high = fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    if (high >= 0) {
+        segment_writer_close(writer);
+        writer->descriptor = high;
+    }
+    return 0;
+}
+
+static int check_descriptor(struct segment_writer *writer)
+{
+    struct stat status;
+    if (descriptor_is_ours(writer, &status))
+        return status.st_nlink ? 0 : -ESTALE;
+    struct path path = segment_path(writer->home->process_directory.text, writer->sequence);
+    int descriptor = open(path.text, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno == ENOENT ? -ESTALE : -errno;
+    int error = adopt_descriptor(writer, descriptor, path.text);
+    return error || descriptor_is_ours(writer, &status) ? error : -EBADF;
+}
+
+static bool drop_for(struct segment_writer *writer, uint64_t extra_bytes, size_t spared,
+                     bool even_near_oom)
+{
+    long index = retention_choose(&writer->kept, writer->budget_bytes, extra_bytes, spared);
+    const struct kept_segment *segment = index < 0 ? NULL : array_at(&writer->kept, index);
+    if (!segment || (segment->near_oom && !even_near_oom))
+        return false;
+    unlink(segment_path(writer->home->process_directory.text, segment->sequence).text);
+    array_remove(&writer->kept, index);
+    return true;
+}
+
+bool segment_writer_drop_oldest(struct segment_writer *writer)
+{
+    return drop_for(writer, writer->budget_bytes, 1, false);
+}
+
+static int write_bytes(struct segment_writer *writer, const void *data, size_t size_bytes)
+{
+    /* Until a new segment's checkpoint is whole, the one before holds the only copy. */
+    size_t spared = writer->checkpoint_bytes ? 1 : 2;
+    while (drop_for(writer, size_bytes, spared, true))
+        continue;
+    int error = check_descriptor(writer);
+    if (error)
+        return error;
+    error = file_write(writer->descriptor, data, size_bytes);
+    if (error)
+        return error; /* readers take a torn record for the segment's end */
+    writer->size_bytes += size_bytes;
+    enum {
+        BLOCK_BYTES = 4096
+    };
+    struct kept_segment *current = array_at(&writer->kept, writer->kept.count - 1);
+    current->size_bytes = writer->size_bytes + BLOCK_BYTES;
+    return 0;
+}
+
+static void pin_window(struct segment_writer *writer)
+{
+    for (size_t back = 1; back <= MIN_OF(writer->kept.count, 2); back++)
+        ((struct kept_segment *)array_at(&writer->kept, writer->kept.count - back))->near_oom =
+            true;
+    file_create_with(PATH_IN(writer->home->process_directory.text, OOM_MARK_NAME), "");
+}
+
+int segment_writer_append(struct segment_writer *writer, struct record_header header,
+                          const struct array *parts, size_t part_count)
+{
+    const struct array *record = record_pack(writer->packer, header, parts, part_count);
+    int error = record ? write_bytes(writer, record->items, record->count) : -ENOMEM;
+    if (error)
+        segment_writer_close(writer);
+    else if (header.flags & RECORD_HAS_OOM)
+        pin_window(writer);
+    return error;
+}
+
+struct opening {
+    struct segment_writer *writer;
+    struct record_header header;
+    int error;
+};
+
+static bool append_checkpoint_piece(void *context, const struct array *entries, bool last)
+{
+    struct opening *opening = context;
+    opening->header.kind = RECORD_CHECKPOINT;
+    opening->header.flags = last ? RECORD_LAST : 0;
+    opening->error = segment_writer_append(opening->writer, opening->header, entries, 1);
+    return !opening->error;
+}
+
+static int write_opening(struct segment_writer *writer, const struct state *state,
+                         uint64_t ring_position)
+{
+    const struct home *home = writer->home;
+    struct identity identity = identity_make(SEGMENT_MAGIC, writer->sequence,
+                                             home->lineage.session.text, home->process.text);
+    struct opening opening = {writer,
+                              {.kind = RECORD_FACTS,
+                               .events = state->totals.events,
+                               .ring_position = ring_position,
+                               .time_us = state->totals.time_us},
+                              write_bytes(writer, &identity, sizeof identity)};
+    struct array facts = ARRAY_OF(uint8_t);
+    facts_write(&facts, &state->facts);
+    if (!opening.error)
+        opening.error = segment_writer_append(writer, opening.header, &facts, 1);
+    array_free(&facts);
+    if (!opening.error)
+        checkpoint_write(state, append_checkpoint_piece, &opening);
+    return opening.error;
+}
+
+int segment_writer_open(struct segment_writer *writer, const struct state *state,
+                        uint64_t ring_position)
+{
+    segment_writer_close(writer);
+    const char *directory = writer->home->process_directory.text;
+    struct path draft = path_format("%s/" NEW_SEGMENT_NAME, directory);
+    struct kept_segment *kept = array_push(&writer->kept);
+    if (!kept)
+        return -ENOMEM;
+    kept->sequence = ++writer->sequence;
+    writer->size_bytes = 0;
+    writer->checkpoint_bytes = 0;
+    writer->first_event = state->totals.events;
+
+    int descriptor = file_create(draft.text);
+    int error = descriptor < 0 ? descriptor : adopt_descriptor(writer, descriptor, draft.text);
+    if (!error)
+        error = write_opening(writer, state, ring_position);
+    if (!error && rename(draft.text, segment_path(directory, writer->sequence).text) != 0)
+        error = -errno;
+    if (error) {
+        segment_writer_close(writer);
+        unlink(draft.text);
+        writer->kept.count--;
+        writer->sequence--;
+    }
+    writer->checkpoint_bytes = writer->size_bytes;
+    return error;
+}
+
+unsigned segment_writer_percent(const struct segment_writer *writer, const struct state *state)
+{
+    uint64_t share_bytes = writer->budget_bytes / SEGMENTS_IN_BUDGET;
+    uint64_t target_bytes = MIN_OF(share_bytes, LARGEST_SEGMENT_BYTES);
+    uint64_t event_bytes = writer->size_bytes - writer->checkpoint_bytes;
+    uint64_t events = state->totals.events - writer->first_event;
+    /* A large live set makes segments longer, so that checkpoints do not crowd out events. */
+    target_bytes = MAX_OF(target_bytes, MIN_OF(writer->checkpoint_bytes, share_bytes));
+    uint64_t target_events = MAX_OF(MOST_SEGMENT_EVENTS, writer->checkpoint_bytes);
+    return MAX_OF(event_bytes * 100 / target_bytes, events * 100 / target_events);
+}
+
+void segment_writer_touch(struct segment_writer *writer)
+{
+    if (writer->descriptor >= 0 && check_descriptor(writer) == 0)
+        futimens(writer->descriptor, NULL);
+}

@@ -1,0 +1,41 @@
+/* Writes one process's segments, and keeps them under the size cap. Calls return 0 or -errno;
+ * after an error the writer is closed, and the next segment it opens has a fresh checkpoint. */
+#pragma once
+
+#include "format/record.h"
+#include "format/state.h"
+#include "recorder/home.h"
+
+struct segment_writer {
+    const struct home *home;
+    struct packer *packer;
+    struct array kept; /* struct kept_segment */
+    uint64_t budget_bytes;
+    uint32_t sequence;
+    /* The open segment: */
+    int descriptor; /* -1 when there is none */
+    dev_t device;
+    ino_t inode;
+    uint64_t size_bytes;
+    uint64_t checkpoint_bytes;
+    uint64_t first_event;
+};
+
+int segment_writer_init(struct segment_writer *writer, const struct home *home, uint64_t cap_bytes);
+
+/* Starts the next segment, with the state as its checkpoint. */
+int segment_writer_open(struct segment_writer *writer, const struct state *state,
+                        uint64_t ring_position);
+
+/* Gives -ESTALE if the segment has been deleted. */
+int segment_writer_append(struct segment_writer *writer, struct record_header header,
+                          const struct array *parts, size_t part_count);
+
+/* How far the open segment is towards its rotation, which is due at 100. */
+unsigned segment_writer_percent(const struct segment_writer *writer, const struct state *state);
+
+/* Gives up the oldest segment that is neither the newest nor near an OOM, for its disk space. */
+bool segment_writer_drop_oldest(struct segment_writer *writer);
+
+void segment_writer_touch(struct segment_writer *writer);
+void segment_writer_close(struct segment_writer *writer);

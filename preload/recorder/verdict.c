@@ -1,0 +1,151 @@
+#include "recorder/verdict.h"
+
+#include "format/fate.h"
+#include "format/size.h"
+#include "recorder/config.h"
+#include "recorder/message.h"
+#include "system/image.h"
+#include "system/procfs.h"
+#include "system/thread.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+enum {
+    VERDICT_PATIENCE_US = 2 * SECOND_US,
+    POLL_US = 2 * MILLISECOND_US
+};
+
+static struct path tool_path(void)
+{
+    struct image image;
+    struct path library = {""};
+    if (!image_at((const void *)tool_path, &image))
+        return library;
+    /* LD_PRELOAD may be relative, and the job may have changed directory since. */
+    struct path loaded = image.path[0] == '/'
+                             ? path_format("%s", image.path)
+                             : path_format("%s/%s", config_start_directory(), image.path);
+    if (!realpath(loaded.text, library.text))
+        return (struct path){""};
+    struct path tool = path_format("%s/../bin/stormlog-oom", path_parent(library.text).text);
+    return access(tool.text, X_OK) == 0 ? tool : (struct path){""};
+}
+
+static pid_t spawn_tool(const char *session_directory, const char *process)
+{
+    struct path tool = tool_path();
+    struct array environment = ARRAY_OF(char *);
+    for (char **variable = environ; variable && *variable; variable++)
+        if (!starts_with(*variable, "LD_PRELOAD=") && !starts_with(*variable, "LD_LIBRARY_PATH="))
+            array_append(&environment, variable, 1);
+    array_push(&environment);
+    const char *arguments[] = {"stormlog-oom",    "--verdict",
+                               session_directory, process ? "--process" : NULL,
+                               process,           NULL};
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID); /* launchers kill process groups */
+    pid_t pid;
+    if (!tool.text[0] || environment.failed ||
+        posix_spawn(&pid, tool.text, &actions, &attributes, (char **)arguments, environment.items))
+        pid = -1;
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    array_free(&environment);
+    return pid;
+}
+
+/* The child would hold the job's sockets and device files open after the job has gone. */
+static void keep_descriptors_from_child(void)
+{
+    struct array names;
+    directory_list("/proc/self/fd", &names);
+    array_each (char *, name, &names) {
+        int descriptor = strtol(*name, NULL, 10);
+        if (descriptor > STDERR_FILENO)
+            fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+    names_free(&names);
+}
+
+static bool run_tool(const char *session_directory, const char *process, uint64_t patience_us)
+{
+    /* The job's SIGCHLD handler knows nothing of this child. */
+    sigset_t child_only;
+    sigemptyset(&child_only);
+    sigaddset(&child_only, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child_only, NULL);
+    keep_descriptors_from_child();
+    pid_t pid = spawn_tool(session_directory, process);
+    uint64_t deadline_us = monotonic_us() + patience_us;
+    while (pid > 0 && monotonic_us() < deadline_us && waitpid(pid, NULL, WNOHANG) == 0)
+        sleep_us(POLL_US);
+    return pid > 0;
+}
+
+static void print_two_lines(const struct drain *drain)
+{
+    const struct event *oom = &drain->state.last_oom;
+    const char *rank = facts_text(&drain->state.facts, "rank");
+    struct path who = rank ? path_format("rank %s", rank) : path_format("process %d", getpid());
+    struct path where = pool_is_host(oom->pool) ? path_format("the host")
+                                                : path_format("cuda:%d", pool_device(oom->pool));
+    message_print("%s ran out of memory on %s, asking for %s", who.text, where.text,
+                  SIZE_TEXT(oom->size_bytes));
+    message_print("for the verdict: stormlog-oom %s", drain->home.session_directory.text);
+}
+
+static struct path note_path(const char *directory, pid_t launcher)
+{
+    return path_format("%s/.verdict-%s", directory,
+                       id_from_seed(procfs_unique_key(launcher).text).text);
+}
+
+void verdict_for_own_death(const struct drain *drain)
+{
+    const struct state *state = &drain->state;
+    if (config()->quiet || fate_of_last_oom(state, state->ending.time_us) == FATE_SURVIVED)
+        return;
+    const struct lineage *lineage = &drain->home.lineage;
+    const char *session_directory = drain->home.session_directory.text;
+    struct rank rank = {.rank = facts_number(&state->facts, "rank", -1),
+                        .world_size = facts_number(&state->facts, "world_size", -1)};
+    bool is_lone = !rank_has_peers(rank) && !lineage->launcher && !drain->is_worker;
+    bool has_runner = config()->runner[0];
+    if (is_lone &&
+        (has_runner || run_tool(session_directory, drain->home.process.text, VERDICT_PATIENCE_US)))
+        return;
+
+    print_two_lines(drain);
+    if (has_runner)
+        return;
+    if (rank.rank >= 0 && lineage->launcher && !drain->is_worker)
+        file_create_with(note_path(lineage->directory.text, lineage->launcher).text,
+                         lineage->session.text);
+    else if (file_create_with(PATH_IN(session_directory, VERDICT_MARK_NAME), "") == 0)
+        run_tool(session_directory, NULL, 0);
+}
+
+void verdict_for_ranks(void)
+{
+    const char *directory = config()->directory.text;
+    if (config()->disabled || config()->quiet || access(directory, F_OK) != 0)
+        return;
+    struct path note = note_path(directory, getpid());
+    struct array session = ARRAY_OF(char);
+    if (file_load(note.text, SESSION_ID_BYTES, &session) && unlink(note.text) == 0) {
+        /* A launcher that is itself a task of mpirun or srun must not be late either. */
+        uint64_t patience_us = rank_has_peers(rank_from_environment()) ? 0 : VERDICT_PATIENCE_US;
+        run_tool(PATH_IN(directory, (char *)session.items), NULL, patience_us);
+    }
+    array_free(&session);
+}

@@ -1,0 +1,26 @@
+/* The calling thread's Python stack, read without the GIL. A thread's own frames cannot change
+ * under it, except when the interpreter shuts down. */
+#pragma once
+
+#include "system/image.h"
+
+/* Whether a CPython that we can read is running. The first yes attaches to it. */
+bool python_is_attached(void);
+
+/* A Python may have been loaded since the last look. */
+void python_look_again(void);
+
+/* The thread's frames on top of `parent`; `parent` itself when it has none. */
+uint32_t python_stack_capture(uint32_t parent);
+
+/* Whether the address is in the interpreter's own code. */
+bool python_holds(const void *address);
+
+/* From the main thread. It is the one that shuts the interpreter down, so it needs no guard. */
+void python_stack_trust_this_thread(void);
+
+/* From the main thread, before the interpreter frees the other threads' frames: waits for those
+ * that are being read, and lets no more be read. */
+void python_stack_close(void);
+
+void python_stack_after_fork_in_child(void);

@@ -1,0 +1,17 @@
+/* The end of an explanation, shared by stormlog-oom and stormlog-run. */
+#pragma once
+
+#include "common/selection.h"
+#include "format/files.h"
+
+/* Writes the OOM's bundle at `path`, or beside its recording for NULL. Returns where it is; empty
+ * if there is none, which has then been said unless there was no place for it. */
+struct path explain_bundle(struct selection *selection, const struct report *report,
+                           const struct oom_report *oom, const char *path);
+
+/* One screen on the first fatal OOM, and its bundle. Returns false, silently, if there is none. */
+bool explain_verdict(struct selection *selection, const struct report *report, FILE *out,
+                     bool with_bundle);
+
+/* Shortens a path under the current directory. */
+const char *path_for_user(const char *path);

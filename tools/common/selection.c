@@ -1,0 +1,156 @@
+#include "common/selection.h"
+
+#include "common/arguments.h"
+#include "format/layout.h"
+#include "output/names.h"
+#include "store/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_SKIPPED_LINES = 10
+};
+
+const char *default_directory(void)
+{
+    const char *directory = getenv("STORMLOG_DIR");
+    return directory && *directory ? directory : DEFAULT_DIRECTORY;
+}
+
+static void warn_of_skipped(const struct array *skipped)
+{
+    for (size_t index = 0; index < MIN_OF(skipped->count, MOST_SKIPPED_LINES); index++)
+        cli_warn("skipped %s", *(char **)array_at(skipped, index));
+    if (skipped->count > MOST_SKIPPED_LINES)
+        cli_warn("skipped %zu more files", skipped->count - MOST_SKIPPED_LINES);
+}
+
+void selection_load(struct selection *selection, int path_count, char *const *paths)
+{
+    const char *fallback = default_directory();
+    const char *const *sources = path_count ? (const char *const *)paths : &fallback;
+    if (selection->ranks && rank_list_holds(selection->ranks, 0) < 0)
+        cli_fail(EXIT_USAGE, "--rank %s: not a list such as 0,2,4-7", selection->ranks);
+    struct catalog *catalog = &selection->catalog;
+    catalog_init(catalog);
+    symbols_init(&selection->symbols);
+    selection->processes = ARRAY_OF(struct process *);
+    for (int index = 0; index < MAX_OF(path_count, 1); index++) {
+        int error = catalog_add(catalog, sources[index]);
+        if (error && path_count <= 1)
+            cli_fail(EXIT_INVALID_INPUT, "%s: %s%s", sources[index], strerror(-error),
+                     error == -ENOENT ? " (record a session with stormlog-run)" : "");
+        if (error)
+            lines_add(&catalog->skipped, "%s: %s", sources[index], strerror(-error));
+    }
+    catalog_finish(catalog);
+    array_each (char *, path, &catalog->symbol_files)
+        if (!symbols_load(&selection->symbols, *path))
+            lines_add(&catalog->skipped, "%s: not a list of symbols", *path);
+    warn_of_skipped(&catalog->skipped);
+    if (!catalog->sessions.count)
+        cli_fail(EXIT_INVALID_INPUT, "%s: no %s", sources[0],
+                 catalog->skipped.count ? "recording here can be read"
+                                        : "sessions here (record one with stormlog-run)");
+}
+
+static const struct session *session_by_id(const struct catalog *catalog, const char *prefix)
+{
+    const struct session *found = NULL;
+    size_t matches = 0;
+    array_each (const struct session, session, &catalog->sessions) {
+        if (!strcmp(session->id, prefix))
+            return session;
+        if (starts_with(session->id, prefix)) {
+            found = session;
+            matches++;
+        }
+    }
+    if (!matches)
+        cli_fail(EXIT_INVALID_INPUT, "no session starts with %s (stormlog-sessions lists them)",
+                 prefix);
+    if (matches > 1)
+        cli_fail(EXIT_USAGE, "%zu sessions start with %s; give more of the ID", matches, prefix);
+    return found;
+}
+
+/* A process that no launcher gave a rank is the whole job, and so its rank 0. */
+static bool has_rank_in(const struct selection *selection, const struct process *process,
+                        bool any_ranked)
+{
+    int rank = process_rank(process);
+    return rank_list_holds(selection->ranks, rank < 0 && !any_ranked ? 0 : rank) == 1;
+}
+
+static bool is_named(const struct process *process, const char *name)
+{
+    enum {
+        SHORTEST_PREFIX = 8
+    }; /* longer than any pid */
+    const char *pid = facts_text(&process->facts, "pid");
+    return (pid && !strcmp(pid, name)) ||
+           (strlen(name) >= SHORTEST_PREFIX && starts_with(process->id, name));
+}
+
+void selection_choose(struct selection *selection)
+{
+    const struct array *sessions = &selection->catalog.sessions;
+    const struct session *session = selection->session_id
+                                        ? session_by_id(&selection->catalog, selection->session_id)
+                                        : array_at(sessions, sessions->count - 1);
+    if (!selection->session_id && sessions->count > 1 && !selection->quiet)
+        cli_warn("reading %s, the newest of %zu sessions (stormlog-sessions lists them)",
+                 session->id, sessions->count);
+    selection->session = session;
+    bool any_ranked = false;
+    array_each (struct process *, process, &session->processes)
+        any_ranked |= process_rank(*process) >= 0;
+    array_each (struct process *, process, &session->processes)
+        if ((!selection->ranks || has_rank_in(selection, *process, any_ranked)) &&
+            (!selection->process || is_named(*process, selection->process)))
+            array_append(&selection->processes, process, 1);
+    if (!selection->processes.count)
+        cli_fail(EXIT_INVALID_INPUT,
+                 "session %s has no such %s (stormlog-sessions show lists them)", session->id,
+                 selection->process ? "process" : "rank");
+}
+
+uint64_t selection_time(const struct selection *selection, const char *option, const char *text)
+{
+    uint64_t time_us;
+    if (!time_parse(text, selection->session->start_us, &time_us))
+        cli_fail(EXIT_USAGE, "%s %s: not a time such as 12.5, 90s, 10m or 2026-03-01T14:05:09",
+                 option, text);
+    return time_us;
+}
+
+void warn_about(const struct process *process, const struct array *notes)
+{
+    array_each (char *, note, notes)
+        cli_warn("%s: %s", process_label(process).text, *note);
+}
+
+void selection_report(struct selection *selection, struct report_scope scope, struct report *report)
+{
+    scope.processes = &selection->processes;
+    report_build(report, selection->session, &scope, &selection->symbols);
+    bool usable = false;
+    array_each (struct process_report *, process, &report->processes) {
+        if (!selection->quiet)
+            warn_about((*process)->process, &(*process)->notes);
+        usable |= (*process)->usable;
+    }
+    if (!usable)
+        cli_fail(EXIT_INVALID_INPUT, "session %s: nothing of it can be read%s",
+                 selection->session->id, scope.until_us ? " at that time" : "");
+}
+
+void selection_free(struct selection *selection)
+{
+    array_free(&selection->processes);
+    symbols_free(&selection->symbols);
+    catalog_free(&selection->catalog);
+}

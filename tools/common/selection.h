@@ -1,0 +1,46 @@
+/* From a reader's command line to the session and the processes that it means. */
+#pragma once
+
+#include "analysis/report.h"
+#include "common/cli.h"
+
+struct selection {
+    /* From options: */
+    const char *session_id;
+    const char *ranks;
+    const char *process;
+    const char *format;
+    const char *output;
+
+    bool quiet; /* say nothing of other sessions */
+    struct catalog catalog;
+    struct symbols symbols;
+    const struct session *session;
+    struct array processes; /* struct process * */
+};
+
+/* clang-format off */
+#define SELECTION_OPTIONS(selection, formats) \
+    {"session-id", 0, "ID", "this session, not the newest; a prefix will do", &(selection).session_id}, \
+    {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &(selection).ranks}, \
+    {"process", 0, "ID", "only this process, by pid or a prefix of its ID", &(selection).process}, \
+    {"format", 0, formats, "the form of the output", &(selection).format}, \
+    {"output", 'o', "FILE", "write there, not to standard output", &(selection).output}
+/* clang-format on */
+
+const char *default_directory(void);
+
+/* These exit with a message when there is nothing to read. With no paths, the default is used. */
+void selection_load(struct selection *selection, int path_count, char *const *paths);
+void selection_choose(struct selection *selection);
+
+uint64_t selection_time(const struct selection *selection, const char *option, const char *text);
+
+/* Builds the report, and says on stderr what could not be read. */
+void selection_report(struct selection *selection, struct report_scope scope,
+                      struct report *report);
+
+/* Prints a process's notes (an array of char *) on stderr. */
+void warn_about(const struct process *process, const struct array *notes);
+
+void selection_free(struct selection *selection);

@@ -1,0 +1,106 @@
+#include "common/explain.h"
+#include "output/names.h"
+#include "output/report_json.h"
+#include "output/text.h"
+#include "output/verdict_text.h"
+
+#include <string.h>
+
+/* Beyond this many, OOMs are listed and only the one that matters most is explained. */
+enum {
+    MOST_EXPLAINED = 3
+};
+
+static struct selection selection;
+static const char *all;
+static const char *bundle;
+static const char *no_bundle;
+static const char *verdict;
+
+static const struct cli CLI = {
+    "[OPTIONS] [PATH...]",
+    "Explain each out-of-memory error of a session, and write a bundle to share.\n"
+    "Exits 3 if an OOM ended a process.",
+    (const struct cli_option[]){
+        {"all", 0, NULL, "explain every OOM in full, however many there are", &all},
+        {"verdict", 0, NULL, "one screen on the first fatal OOM; nothing if there is none",
+         &verdict},
+        {"bundle", 0, "DIR", "write the bundle there, not beside the recording", &bundle},
+        {"no-bundle", 0, NULL, "write no bundle", &no_bundle},
+        SELECTION_OPTIONS(selection, "text|json"),
+        {0},
+    },
+};
+
+static const struct oom_report *chief_oom(const struct report *report)
+{
+    const struct oom_report *fatal = report_first_fatal(report);
+    return fatal || !report->ooms.count ? fatal : array_at(&report->ooms, report->ooms.count - 1);
+}
+
+static void print_text(FILE *out, const struct report *report, const char *bundle_path)
+{
+    const struct session *session = report->session;
+    const struct oom_report *chief = chief_oom(report);
+    if (!chief) {
+        text_print(out, "No OOM in session %s (%s).\n", session->id, status_name(session->status));
+        return;
+    }
+    print_explanation(out, report, chief);
+    bool explains_all = all || report->ooms.count <= MOST_EXPLAINED;
+    array_each (const struct oom_report, oom, &report->ooms) {
+        if (oom == chief || !explains_all)
+            continue;
+        fputs("\n----\n\n", out);
+        print_explanation(out, report, oom);
+    }
+    text_print(out, "\nSession %s (%s) had %zu OOM%s%s\n", session->id,
+               status_name(session->status), report->ooms.count, report->ooms.count == 1 ? "" : "s",
+               explains_all ? "" : "; --all explains each");
+    if (report->ooms.count > 1)
+        print_oom_list(out, report);
+    if (*bundle_path)
+        text_print(out, "Bundle: %s\n", path_for_user(bundle_path));
+}
+
+/* Returns false if a bundle that was asked for could not be written. */
+static bool print_all(FILE *out, const struct report *report, bool as_json)
+{
+    const struct oom_report *chief = chief_oom(report);
+    struct path written =
+        chief && !no_bundle ? explain_bundle(&selection, report, chief, bundle) : (struct path){""};
+    if (as_json) {
+        json_t *json = report_json(report, SIZE_MAX);
+        json_object_set_new(json, "bundle", json_text(written.text[0] ? written.text : NULL));
+        json_print(out, json);
+    } else {
+        print_text(out, report, written.text);
+    }
+    return !bundle || !chief || written.text[0];
+}
+
+int main(int count, char **arguments)
+{
+    int first = cli_parse(&CLI, count, arguments);
+    bool as_json = !strcmp(cli_choice("--format", selection.format, "text|json"), "json");
+    if (bundle && no_bundle)
+        cli_fail(EXIT_USAGE, "--bundle and --no-bundle exclude each other");
+    if (verdict && (as_json || all || bundle))
+        cli_fail(EXIT_USAGE, "--verdict does not go with --format json, --all or --bundle");
+    selection.quiet = verdict;
+    selection_load(&selection, count - first, arguments + first);
+    selection_choose(&selection);
+
+    struct report report;
+    selection_report(&selection, (struct report_scope){.ooms_only = true}, &report);
+    FILE *out = cli_open_output(selection.output);
+    enum exit_code code = report_first_fatal(&report) ? EXIT_FINDINGS : EXIT_DONE;
+    if (verdict)
+        explain_verdict(&selection, &report, out, !no_bundle);
+    else if (!print_all(out, &report, as_json))
+        code = EXIT_ERROR;
+    cli_close_output(out, selection.output);
+    report_free(&report);
+    selection_free(&selection);
+    return code;
+}

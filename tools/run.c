@@ -1,0 +1,223 @@
+#include "common/explain.h"
+#include "common/job.h"
+#include "format/launch.h"
+#include "format/settings.h"
+#include "output/names.h"
+#include "output/text.h"
+#include "output/verdict_text.h"
+#include "store/recovery.h"
+#include "store/ring_reader.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct {
+    const char *variable;
+    const char *value;
+} given[] = {
+    {"STORMLOG_DIR"},    {"STORMLOG_SESSION"},  {"STORMLOG_MAX_SIZE"}, {"STORMLOG_MAX_TOTAL"},
+    {"STORMLOG_STACKS"}, {"STORMLOG_RING_DIR"}, {"STORMLOG_QUIET"},    {"STORMLOG_DISABLE"},
+};
+
+/* In the order of `given`. */
+static const struct cli_option OPTIONS[] = {
+    {"dir", 'd', "DIR", "record there (./stormlog-out)", &given[0].value},
+    {"session", 0, "NAME", "name the session", &given[1].value},
+    {"max-size", 0, "SIZE", "disk for each process (512M)", &given[2].value},
+    {"max-total", 0, "SIZE", "disk for the whole directory (16G)", &given[3].value},
+    {"stacks", 0, "python|native|none", "which stacks to record (python)", &given[4].value},
+    {"ring-dir", 0, "DIR", "keep rings there, on storage local to the node", &given[5].value},
+    {"quiet", 'q', NULL, "print no warning and no verdict", &given[6].value},
+    {"disable", 0, NULL, "run the command without recording it", &given[7].value},
+    {0},
+};
+
+static const struct cli CLI = {
+    "[OPTIONS] [--] COMMAND [ARGUMENT...]",
+    "Run COMMAND recorded, and explain its death, even by SIGKILL. Ends as COMMAND ends.",
+    OPTIONS,
+    .stops_at_operand = true,
+};
+
+/* A bad option is a mistake to stop at. A bad variable is left for the recorder to warn of. */
+static struct settings apply_options(void)
+{
+    struct settings settings;
+    settings_init(&settings);
+    for (const struct setting *setting = SETTINGS; setting->variable; setting++) {
+        const char *inherited = getenv(setting->variable);
+        if (inherited && *inherited)
+            setting->parse(inherited, &settings);
+        for (size_t index = 0; index < COUNT_OF(given); index++) {
+            const char *value = given[index].value;
+            if (!value || strcmp(given[index].variable, setting->variable) != 0)
+                continue;
+            if (!*value || !setting->parse(value, &settings))
+                cli_fail(EXIT_USAGE, "--%s %s: not %s", OPTIONS[index].name, value,
+                         setting->expected);
+            setenv(setting->variable, value, true);
+        }
+    }
+    return settings;
+}
+
+static void add_preload(void)
+{
+    struct path tool;
+    struct path library = {""};
+    if (realpath("/proc/self/exe", tool.text))
+        library =
+            path_format("%s/lib/libstormlog.so", path_parent(path_parent(tool.text).text).text);
+    if (access(library.text, R_OK) != 0)
+        cli_fail(EXIT_ERROR, "%s: not found (it belongs beside this tool's bin directory)",
+                 library.text);
+    if (strpbrk(library.text, " :"))
+        cli_fail(EXIT_ERROR,
+                 "%s: LD_PRELOAD cannot name a path with a space or a colon; move stormlog",
+                 library.text);
+    const char *others = getenv("LD_PRELOAD");
+    if (others && strstr(others, "libstormlog.so"))
+        return;
+    setenv("LD_PRELOAD",
+           others && *others ? path_format("%s:%s", library.text, others).text : library.text,
+           true);
+}
+
+/* Under mpirun or srun there is one stormlog-run for each rank, and all must agree. */
+static struct id choose_session(const struct settings *settings)
+{
+    if (settings->session[0])
+        return id_from_name(settings->session);
+    enum {
+        MOST_ENVIRONMENT_BYTES = 16 << 20
+    };
+    struct array environment = ARRAY_OF(char);
+    struct id session;
+    if (!file_load("/proc/self/environ", MOST_ENVIRONMENT_BYTES, &environment) ||
+        !launch_session(&environment, &session))
+        session = id_random();
+    array_free(&environment);
+    return session;
+}
+
+/* Keeps, in the selection, the processes that this run started. */
+static bool load_own(struct selection *selection, const char *session_directory, const char *runner)
+{
+    catalog_init(&selection->catalog);
+    symbols_init(&selection->symbols);
+    selection->processes = ARRAY_OF(struct process *);
+    catalog_add(&selection->catalog, session_directory);
+    catalog_finish(&selection->catalog);
+    array_each (const struct session, session, &selection->catalog.sessions) {
+        array_each (struct process *, process, &session->processes) {
+            const char *its_runner = facts_text(&(*process)->facts, "runner");
+            if (!its_runner || strcmp(its_runner, runner) != 0)
+                continue;
+            selection->session = session;
+            array_append(&selection->processes, process, 1);
+        }
+    }
+    return selection->processes.count;
+}
+
+static void recover_rings(const struct selection *selection, const struct job *job, bool quiet)
+{
+    array_each (struct process *, item, &selection->processes) {
+        const struct process *process = *item;
+        if (process->status == STATUS_RUNNING || !process->ring_path)
+            continue;
+        struct timeval now;
+        gettimeofday(&now, NULL);
+        if (WIFSIGNALED(job->wait_status) && process->ending.kind == ENDING_NONE &&
+            facts_number(&process->facts, "pid", 0) == job->pid)
+            ring_note_signal(process->ring_path, WTERMSIG(job->wait_status),
+                             now.tv_sec * 1000000ULL + now.tv_usec);
+        int error = recover_ring(process);
+        if (error && !quiet)
+            cli_warn("%s: cannot move it to %s: %s", process->ring_path, process->directory,
+                     strerror(-error));
+    }
+}
+
+/* Someone asked for these, and needs no explanation. */
+static bool was_stopped(const struct job *job)
+{
+    int number = WIFSIGNALED(job->wait_status) ? WTERMSIG(job->wait_status) : 0;
+    return number == SIGINT || number == SIGPIPE || number == SIGHUP;
+}
+
+static void explain_death(struct selection *selection, const struct job *job,
+                          const char *session_directory)
+{
+    struct report report;
+    struct report_scope scope = {.processes = &selection->processes, .ooms_only = true};
+    report_build(&report, selection->session, &scope, &selection->symbols);
+    if (!explain_verdict(selection, &report, stderr, true) && !was_stopped(job)) {
+        /* The first to be killed is the one to look at: a launcher kills the others after it. */
+        const struct process_report *first = NULL;
+        bool any_failed = false;
+        array_each (struct process_report *, item, &report.processes) {
+            const struct process *process = (*item)->process;
+            any_failed |= process->status == STATUS_FAILED && process_rank(process) >= 0;
+            if (process->status == STATUS_INTERRUPTED && !process_is_worker(process) &&
+                (!first || process->end_us < first->process->end_us))
+                first = *item;
+        }
+        if (first && !any_failed) {
+            print_last_state(stderr, first);
+            text_print(stderr, "More: stormlog-analyze %s\n", path_for_user(session_directory));
+        }
+    }
+    report_free(&report);
+}
+
+static void look_after(const struct job *job, const struct settings *settings,
+                       const char *session_directory, const char *runner)
+{
+    struct selection selection = {0};
+    if (load_own(&selection, session_directory, runner))
+        recover_rings(&selection, job, settings->quiet);
+    selection_free(&selection);
+    if (job->wait_status == 0 || settings->quiet)
+        return;
+    if (load_own(&selection, session_directory, runner))
+        explain_death(&selection, job, session_directory);
+    selection_free(&selection);
+}
+
+int main(int count, char **arguments)
+{
+    int first = cli_parse(&CLI, count, arguments);
+    if (first == count)
+        cli_fail(EXIT_USAGE, "no command to run (see --help)");
+    struct settings settings = apply_options();
+    if (settings.disabled) {
+        struct job job = job_run(arguments + first);
+        job_imitate_end(&job);
+    }
+    struct path here = {"."};
+    if (settings.directory.text[0] != '/' && getcwd(here.text, sizeof here.text))
+        settings.directory = path_format("%s/%s", here.text, settings.directory.text);
+    struct id session = choose_session(&settings);
+    struct id runner = id_random();
+    add_preload();
+    setenv("STORMLOG_DIR", settings.directory.text, true);
+    setenv("STORMLOG_SESSION", settings.session[0] ? settings.session : session.text, true);
+    setenv("STORMLOG_RUNNER", runner.text, true);
+
+    struct job job = job_run(arguments + first);
+    /* A rank that is late to end gets killed, and its launcher then blames another. */
+    bool in_a_hurry = job.wait_status != 0 && rank_has_peers(rank_from_environment());
+    pid_t helper = in_a_hurry ? fork() : -1;
+    if (helper == 0)
+        setsid();
+    if (helper <= 0)
+        look_after(&job, &settings, PATH_IN(settings.directory.text, session.text), runner.text);
+    if (helper == 0)
+        _exit(EXIT_DONE);
+    job_imitate_end(&job);
+}

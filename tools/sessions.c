@@ -1,0 +1,160 @@
+#include "common/arguments.h"
+#include "common/selection.h"
+#include "format/pruning.h"
+#include "format/size.h"
+#include "output/report_json.h"
+#include "output/session_text.h"
+#include "output/text.h"
+
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct selection selection;
+static const char *keep;
+static const char *older_than;
+static const char *max_total;
+static const char *dry_run;
+
+static const struct cli CLI = {
+    "[list|show|prune] [OPTIONS] [PATH...]",
+    "List sessions, newest first; show one; or remove old ones, never one that is running.",
+    (const struct cli_option[]){
+        SELECTION_OPTIONS(selection, "text|json"),
+        {"keep", 0, "N", "prune: all but the newest N sessions", &keep},
+        {"older-than", 0, "AGE", "prune: sessions that ended longer ago, such as 12h or 7d",
+         &older_than},
+        {"max-total", 0, "SIZE", "prune: the oldest, until the rest fit", &max_total},
+        {"dry-run", 'n', NULL, "prune: say what would go, and remove nothing", &dry_run},
+        {0},
+    },
+};
+
+static void list(FILE *out, bool as_json)
+{
+    struct array sessions = ARRAY_OF(const struct session *);
+    json_t *items = json_array();
+    for (size_t index = selection.catalog.sessions.count; index-- > 0;) {
+        const struct session *session = array_at(&selection.catalog.sessions, index);
+        if (selection.session_id && !starts_with(session->id, selection.session_id))
+            continue;
+        array_append(&sessions, &session, 1);
+        json_array_append_new(items, as_json ? session_json(session) : NULL);
+    }
+    if (as_json)
+        json_print(out, json_pack("{sO}", "sessions", items));
+    else
+        print_session_list(out, &sessions);
+    json_decref(items);
+    array_free(&sessions);
+}
+
+static void show(FILE *out, bool as_json)
+{
+    struct session chosen = *selection.session;
+    chosen.processes = selection.processes;
+    if (as_json)
+        json_print(out, session_json(&chosen));
+    else
+        print_session(out, selection.session, &selection.processes);
+}
+
+struct pruning {
+    uint64_t keep;
+    uint64_t before_ns;
+    uint64_t most_bytes;
+};
+
+static struct pruning parse_pruning(void)
+{
+    if (!keep && !older_than && !max_total && !selection.session_id)
+        cli_fail(EXIT_USAGE, "prune needs --keep, --older-than, --max-total or --session-id");
+    if (selection.ranks || selection.process)
+        cli_fail(EXIT_USAGE, "prune removes whole sessions, so --rank and --process do not apply");
+    uint64_t age_us = 0;
+    if (older_than && !duration_parse(older_than, &age_us))
+        cli_fail(EXIT_USAGE, "--older-than %s: not an age such as 12h or 7d", older_than);
+    uint64_t now_us = (time(NULL) + 1) * 1000000ULL;
+    return (struct pruning){keep ? cli_count("--keep", keep) : UINT64_MAX,
+                            older_than ? (now_us - MIN_OF(now_us, age_us)) * 1000 : 0,
+                            max_total ? cli_size("--max-total", max_total) : UINT64_MAX};
+}
+
+/* Adds the IDs of what went to `removed`. Returns false if something could not be removed. */
+static bool prune_directory(const char *directory, const struct pruning *limits, json_t *removed)
+{
+    struct array holdings;
+    survey_sessions(directory, 0, &holdings);
+    uint64_t newer_bytes = 0;
+    bool complete = true;
+    for (size_t newer = 0; newer < holdings.count; newer++) {
+        const struct holding *holding = array_at(&holdings, holdings.count - 1 - newer);
+        newer_bytes += holding->disk_bytes;
+        bool goes = newer >= limits->keep || holding->modified_ns < limits->before_ns ||
+                    newer_bytes > limits->most_bytes ||
+                    (selection.session && !strcmp(holding->name, selection.session->id));
+        if (goes && holding->running)
+            cli_warn("session %s is running, so it stays", holding->name);
+        if (!goes || holding->running)
+            continue;
+        struct array left = ARRAY_OF(struct holding);
+        if (!dry_run) {
+            remove_session(directory, holding->name);
+            survey_session(PATH_IN(directory, holding->name), "", &left);
+        }
+        if (left.count)
+            cli_warn("session %s: not all of it could be removed (check its permissions)",
+                     holding->name);
+        else
+            json_array_append_new(removed, json_text(holding->name));
+        complete &= !left.count;
+        array_free(&left);
+    }
+    array_free(&holdings);
+    return complete;
+}
+
+static bool prune_all(FILE *out, bool as_json, const struct pruning *limits, int path_count,
+                      char **paths)
+{
+    json_t *removed = json_array();
+    bool complete = true;
+    for (int index = 0; index < MAX_OF(path_count, 1); index++)
+        complete &=
+            prune_directory(path_count ? paths[index] : default_directory(), limits, removed);
+    if (as_json)
+        json_print(out, json_pack("{sO sb}", "removed", removed, "dry_run", dry_run != NULL));
+    for (size_t index = 0; !as_json && index < json_array_size(removed); index++)
+        text_print(out, "%s %s\n", dry_run ? "would remove" : "removed",
+                   json_string_value(json_array_get(removed, index)));
+    if (!as_json && !json_array_size(removed))
+        fputs("nothing to remove\n", out);
+    json_decref(removed);
+    return complete;
+}
+
+int main(int count, char **arguments)
+{
+    int first = cli_parse(&CLI, count, arguments);
+    const char *word = first < count ? arguments[first] : "";
+    bool shows = !strcmp(word, "show");
+    bool prunes = !strcmp(word, "prune");
+    first += shows || prunes || !strcmp(word, "list");
+    bool as_json = !strcmp(cli_choice("--format", selection.format, "text|json"), "json");
+    if (!prunes && (keep || older_than || max_total || dry_run))
+        cli_fail(EXIT_USAGE, "--keep, --older-than, --max-total and --dry-run go with prune");
+    struct pruning limits = prunes ? parse_pruning() : (struct pruning){0};
+    selection_load(&selection, count - first, arguments + first);
+    if (shows || (prunes && selection.session_id))
+        selection_choose(&selection);
+
+    FILE *out = cli_open_output(selection.output);
+    bool complete = true;
+    if (prunes)
+        complete = prune_all(out, as_json, &limits, count - first, arguments + first);
+    else
+        (shows ? show : list)(out, as_json);
+    cli_close_output(out, selection.output);
+    selection_free(&selection);
+    return complete ? EXIT_DONE : EXIT_ERROR;
+}
