@@ -23,7 +23,7 @@ static uint64_t shortfall(const struct oom_report *oom)
 
 static bool is_from_driver(const struct oom_report *oom)
 {
-    return pool_allocator(oom->event.pool) == ALLOCATOR_CUDA;
+    return pool_is_driver(oom->event.pool);
 }
 
 static bool is_dominant(const struct oom_report *oom, uint64_t held_bytes)

@@ -58,7 +58,9 @@ enum memory {
     MEMORY_PINNED = 2,
     MEMORY_MANAGED = 3,
     MEMORY_IMPORTED = 4,
-    MEMORY_BACKING = 5, /* driver memory behind a framework's pool, which counts it already */
+    MEMORY_BACKING = 5,      /* driver memory behind a framework's pool, which counts it already */
+    MEMORY_STATIC = 6,       /* device memory of loaded modules, which only CUPTI sees */
+    MEMORY_DRIVER_POOLS = 7, /* what the stream-ordered pools reserve, which only CUPTI sees */
 };
 
 /* Who allocates which memory on which device. */
@@ -82,6 +84,12 @@ static inline enum memory pool_memory(pool_id pool)
 static inline int pool_device(pool_id pool)
 {
     return pool & 0xff;
+}
+
+/* Whether its memory comes straight from the driver, and not from a framework. */
+static inline bool pool_is_driver(pool_id pool)
+{
+    return pool_allocator(pool) == ALLOCATOR_CUDA || pool_allocator(pool) == ALLOCATOR_HIP;
 }
 
 static inline bool pool_is_host(pool_id pool)

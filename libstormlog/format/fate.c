@@ -32,7 +32,7 @@ enum fate fate_of_last_oom(const struct state *state, uint64_t end_us)
     if (relation && !strcmp(relation, "cause"))
         return FATE_CERTAIN;
     bool while_handling = relation && !strcmp(relation, "context");
-    bool from_library = pool_allocator(state->last_oom.pool) == ALLOCATOR_CUDA;
+    bool from_library = pool_is_driver(state->last_oom.pool);
     if (!went_on && (while_handling || (from_library && raised_where_it_failed(state))))
         return FATE_INFERRED;
     return FATE_SURVIVED;

@@ -28,8 +28,8 @@ const char *allocator_name(pool_id pool)
 
 const char *memory_name(pool_id pool)
 {
-    static const char *const NAMES[] = {"device",  "host",     "pinned",
-                                        "managed", "imported", "backing"};
+    static const char *const NAMES[] = {"device",   "host",    "pinned", "managed",
+                                        "imported", "backing", "static", "driver_pools"};
     return NAME_IN(NAMES, pool_memory(pool));
 }
 
@@ -74,7 +74,10 @@ struct label label_format(const char *format, ...)
 
 struct label device_label(pool_id pool)
 {
-    return pool_is_host(pool) ? label_format("cpu") : label_format("cuda:%d", pool_device(pool));
+    if (pool_is_host(pool))
+        return label_format("cpu");
+    return label_format("%s:%d", pool_allocator(pool) == ALLOCATOR_HIP ? "hip" : "cuda",
+                        pool_device(pool));
 }
 
 const char *device_fact(const struct array *facts, pool_id pool, const char *property)

@@ -62,7 +62,7 @@ struct ledger ledger_at_oom(const struct state *state, const struct event *oom)
         if (!pools_compete(pool->id, oom->pool) ||
             !(memory == MEMORY_DEVICE || pool_is_host(pool->id)))
             continue;
-        if (pool_allocator(pool->id) == ALLOCATOR_CUDA) {
+        if (pool_is_driver(pool->id)) {
             ledger.outside_bytes += pool->live_bytes;
             ledger.outside_pool = pool->id;
             continue;

@@ -56,6 +56,10 @@ const char *trouble_key(enum trouble trouble)
         [TROUBLE_PYTHON] = "trouble.python",
         [TROUBLE_TORCH] = "trouble.pytorch",
         [TROUBLE_DRIVER] = "trouble.cuda",
+        [TROUBLE_HIP] = "trouble.hip",
+        [TROUBLE_CUPTI] = "trouble.cupti",
+        [TROUBLE_TENSORFLOW] = "trouble.tensorflow",
+        [TROUBLE_XLA] = "trouble.xla",
     };
     return KEYS[trouble];
 }
