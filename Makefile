@@ -17,6 +17,15 @@ INCLUDES := -Ilibstormlog -Ipreload -Itools
 COMPILE = $(CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(WARNINGS) -fPIC -fvisibility=hidden \
 	-fasynchronous-unwind-tables -ffunction-sections -pthread $(CPPFLAGS) $(CFLAGS)
 
+# STORMLOG_CUPTI=1 needs CUPTI's headers at build time. CUPTI_INCLUDE= builds without them.
+TOOLKIT_INCLUDES := $(foreach root,$(CUDA_HOME) /usr/local/cuda,\
+	$(root)/include $(root)/extras/CUPTI/include)
+CUPTI_INCLUDE ?= $(dir $(firstword $(wildcard $(TOOLKIT_INCLUDES:=/cupti_activity.h))))
+CUDA_INCLUDE := $(dir $(firstword $(wildcard $(addsuffix /cuda.h,\
+	$(CUPTI_INCLUDE) $(CUPTI_INCLUDE:=/../../../include) $(TOOLKIT_INCLUDES)))))
+CUPTI_FLAGS := $(if $(CUPTI_INCLUDE),\
+	-DHAVE_CUPTI $(addprefix -isystem ,$(CUPTI_INCLUDE) $(CUDA_INCLUDE)))
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 FORMAT_OBJECTS := $(call objects,libstormlog/format/*.c)
 PRELOAD_OBJECTS := $(call objects,preload/*/*.c)
@@ -27,7 +36,7 @@ PRELOAD := $(BUILD)/lib/libstormlog.so
 CORE := $(BUILD)/obj/core.a
 TOOLS := $(patsubst tools/%.c,$(BUILD)/bin/stormlog-%,$(wildcard tools/*.c))
 
-.PHONY: all clean packages
+.PHONY: all clean packages FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -39,6 +48,13 @@ packages:
 $(BUILD)/obj/%.o: %.c Makefile | packages
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c $< -o $@
+
+# The file holds the flags, so that other headers mean a rebuild.
+$(BUILD)/obj/cupti.flags: FORCE
+	@mkdir -p $(@D)
+	@echo '$(CUPTI_FLAGS)' | cmp -s - $@ || echo '$(CUPTI_FLAGS)' >$@
+$(call objects,preload/hooks/cupti_*.c): $(BUILD)/obj/cupti.flags
+$(call objects,preload/hooks/cupti_*.c): DEFINES += $(CUPTI_FLAGS)
 
 # -z now: no lookup may wait for the loader later. -z nodelete: our thread and handlers stay.
 $(PRELOAD): $(PRELOAD_OBJECTS) $(FORMAT_OBJECTS) preload/libstormlog.map

@@ -19,8 +19,9 @@ static struct {
     const char *variable;
     const char *value;
 } given[] = {
-    {"STORMLOG_DIR"},    {"STORMLOG_SESSION"},  {"STORMLOG_MAX_SIZE"}, {"STORMLOG_MAX_TOTAL"},
-    {"STORMLOG_STACKS"}, {"STORMLOG_RING_DIR"}, {"STORMLOG_QUIET"},    {"STORMLOG_DISABLE"},
+    {"STORMLOG_DIR"},       {"STORMLOG_SESSION"}, {"STORMLOG_MAX_SIZE"},
+    {"STORMLOG_MAX_TOTAL"}, {"STORMLOG_STACKS"},  {"STORMLOG_RING_DIR"},
+    {"STORMLOG_QUIET"},     {"STORMLOG_DISABLE"}, {"STORMLOG_CUPTI"},
 };
 
 /* In the order of `given`. */
@@ -33,6 +34,7 @@ static const struct cli_option OPTIONS[] = {
     {"ring-dir", 0, "DIR", "keep rings there, on storage local to the node", &given[5].value},
     {"quiet", 'q', NULL, "print no warning and no verdict", &given[6].value},
     {"disable", 0, NULL, "run the command without recording it", &given[7].value},
+    {"cupti", 0, NULL, "ask CUPTI too, about modules and the driver's pools", &given[8].value},
     {0},
 };
 

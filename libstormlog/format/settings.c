@@ -98,6 +98,11 @@ static bool parse_stacks(const char *text, struct settings *settings)
     return index >= 0;
 }
 
+static bool parse_cupti(const char *text, struct settings *settings)
+{
+    return parse_switch(text, &settings->cupti);
+}
+
 static bool parse_quiet(const char *text, struct settings *settings)
 {
     return parse_switch(text, &settings->quiet);
@@ -118,5 +123,6 @@ const struct setting SETTINGS[] = {
     {"STORMLOG_MAX_SIZE", "a size of 1M or more, such as 512M", parse_max_size},
     {"STORMLOG_MAX_TOTAL", "a size of 1M or more, such as 16G", parse_max_total},
     {"STORMLOG_STACKS", "python, native or none", parse_stacks},
+    {"STORMLOG_CUPTI", "1 or 0", parse_cupti},
     {NULL, NULL, NULL},
 };

@@ -17,6 +17,7 @@ struct settings {
     uint64_t max_process_bytes;
     uint64_t max_total_bytes;
     enum stack_mode stacks;
+    bool cupti;
     bool quiet;
     bool disabled;
 };
