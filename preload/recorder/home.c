@@ -192,8 +192,9 @@ int home_open(struct home *home, const struct array *facts, bool is_worker)
                                           getpid(), home->process.text);
     make_parents(lineage->directory.text);
     int error = make_folders(home);
-    if (!error)
-        error = place_ring(home, rank);
+    if (error)
+        return error;
+    error = place_ring(home, rank);
     if (error) {
         rmdir(home->process_directory.text);
         rmdir(home->session_directory.text);

@@ -102,9 +102,17 @@ static bool put_argument(struct array *line, const char *text)
     return false;
 }
 
+/* -c, alone or after other letters, as in -uc. */
+static bool is_code_option(const char *argument)
+{
+    return argument[0] == '-' && !argument[1 + strspn(argument + 1, LETTERS)] &&
+           ends_with(argument, "c");
+}
+
 void mask_command(const struct array *arguments, struct array *line)
 {
     bool hide_next = false;
+    bool in_options = true; /* of the interpreter: a script's own -c names a file */
     for (size_t offset = 0; offset < arguments->count;) {
         const char *argument = array_at(arguments, offset);
         put(line, " ", offset ? 1 : 0);
@@ -112,8 +120,9 @@ void mask_command(const struct array *arguments, struct array *line)
             put(line, MASK, strlen(MASK));
             hide_next = false;
         } else {
-            hide_next = put_argument(line, argument) || !strcmp(argument, "-c");
+            hide_next = put_argument(line, argument) || (in_options && is_code_option(argument));
         }
+        in_options &= !ends_with(argument, ".py") && strcmp(argument, "-m") != 0;
         offset += strlen(argument) + 1;
     }
     put(line, "", 1);

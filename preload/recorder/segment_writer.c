@@ -27,7 +27,7 @@ int segment_writer_init(struct segment_writer *writer, const struct home *home, 
         .home = home,
         .packer = packer_new(),
         .kept = ARRAY_OF(struct kept_segment),
-        .budget_bytes = cap_bytes - ring_file_bytes(home->slot_count) - FOLDER_BYTES,
+        .budget_bytes = cap_bytes - ring_file_bytes(home->slot_count) - slack_bytes,
         .descriptor = -1,
     };
     return writer->packer ? 0 : -ENOMEM;

@@ -150,7 +150,9 @@ class Workspace:
         return json.loads(self.tool("sessions", "--format", "json", *arguments).stdout)["sessions"]
 
     def segments(self):
-        return sorted(p for p in self.out.glob("*/*/*.slog") if not p.parent.name.startswith("oom-"))
+        return sorted(
+            p for p in self.out.glob("*/*/*.slog") if not p.parent.name.startswith("oom-")
+        )
 
     def clear(self):
         shutil.rmtree(self.out, ignore_errors=True)
@@ -163,3 +165,17 @@ def tool_path(name):
 def warnings(result):
     """What the preload said."""
     return [line for line in result.stderr.splitlines() if line.startswith("stormlog: ")]
+
+
+def tensors_library():
+    return compiled("tensors.c", "-shared", "-fPIC", name="libtensors.so")
+
+
+def tensors_program(source, *flags, **options):
+    """Builds a program that allocates through tensors.c."""
+    return compiled(source, str(tensors_library()), *flags, **options)
+
+
+def tensors_variables(**more):
+    """Lets a Python program `import tensors`."""
+    return {"TENSORS_LIBRARY": tensors_library(), "PYTHONPATH": PROGRAMS, **more}

@@ -1,0 +1,113 @@
+"""CUDA programs in C, for each major version, against arithmetic and the driver's own figures."""
+
+import re
+import subprocess
+
+import pytest
+from harness import (
+    MIB,
+    PRELOAD,
+    ROOT,
+    compiled,
+    cuda_program,
+    line_of,
+    place,
+    pool,
+    prefix,
+    simgpu,
+    simulator_libraries,
+)
+
+every_cuda = pytest.mark.parametrize("env", ["cuda-11", "cuda-12", "cuda-13"])
+HOOKED = re.findall(r"X\(cu\w+, (\w+), (\d+),", (ROOT / "preload/hooks/cuda_abi.h").read_text())
+
+
+@every_cuda
+def test_each_kind_of_runtime_memory_is_counted_once(work, env):
+    program = cuda_program("cuda_runtime_user.c", "-lcudart", env=env)
+    pitch = int(work.run(simgpu(program, env=env, devices=2)).stdout)
+    report = work.analyze()
+    (process,) = report["processes"]
+
+    def figures(*name):
+        found = pool(process, "cuda", *name)
+        return found["allocations"], found["peak_bytes"], found["live_bytes"]
+
+    arrays = 256 * 128 * 4 + (64 * 64 + 32 * 32) * 4
+    assert figures("cuda:0") == (5, 70 * MIB + pitch * 100 + arrays, 0)
+    assert figures("cuda:0", "managed") == (1, 3 * MIB, 0)
+    assert figures("cpu", "pinned") == (3, 9 * MIB + 8192, 0)
+    assert figures("cuda:1") == (2, 15 * MIB, 7 * MIB)
+    assert process["unmatched_frees"] == 1
+
+    largest = pool(process, "cuda", "cuda:0")["peak_sites"][0]
+    assert place(largest) == ("cuda_runtime_user.c", line_of("cuda_runtime_user.c", "the largest"))
+    assert largest["function"] == "main"
+    (oom,) = report["ooms"]
+    assert (oom["requested_bytes"], oom["fatal"], oom["cause"]) == (1 << 40, False, "capacity")
+    assert oom["site"]["line"] == line_of("cuda_runtime_user.c", "the refused one")
+
+
+@every_cuda
+def test_every_way_into_the_driver_is_counted_once(work, env):
+    (runtime,) = simulator_libraries(env).glob("libcudart.so.1*")
+    renamed = work.path / "libcudart-1a2b3c4d.so"
+    renamed.write_bytes(runtime.read_bytes().replace(b"libcudart.so", b"libcudarX.so", 1))
+    stub = compiled("cuda_stub.c", "-shared", "-fPIC", name="libstub.so")
+    program = cuda_program("cuda_driver_user.c", "-lcudart", "-lcuda", env=env)
+    others = [renamed, "cudaMalloc", stub, "cuMemAlloc_v2"]
+    readings = work.run(simgpu(program, *others, env=env, context="32M")).stdout.splitlines()
+    assert len(readings) == 14
+    for time, used_bytes in map(str.split, readings):
+        live_bytes = pool(work.process("--at", time), "cuda", "cuda:0")["live_bytes"]
+        assert live_bytes == int(used_bytes) - 32 * MIB
+    process = work.process()
+    assert pool(process, "cuda", "cuda:0")["allocations"] == 12
+    assert process["unmatched_frees"] == 0
+
+
+@pytest.mark.parametrize(
+    "env, library",
+    [
+        ("cuda-11", "libcudart.so"),
+        ("cuda-12", "libcudart.so"),
+        ("cuda-13", "libcudart.so"),
+        ("cuda-12", "libcudart_static.a"),
+        ("cuda-13", "libcudart_static.a"),
+    ],
+)
+def test_nvidias_own_runtime_is_handed_our_wrappers(work, env, library):
+    folder = prefix(env) / "lib"
+    flags = [str(folder / library), f"-Wl,-rpath,{folder}", "-ldl", "-lrt"]
+    program = cuda_program("cuda_runtime_user.c", *flags, env=env, name=f"real-{env}-{library}")
+    witness = compiled("cuda_witness.c", "-shared", "-fPIC", name="libwitness.so")
+    command = simgpu("--real-runtime", "env", f"LD_PRELOAD={witness} {PRELOAD}", program, env=env)
+    answers = [line.split() for line in work.run(command, 1, preload=False).stdout.splitlines()]
+    ours = {name for name, _, file in answers if file == "libstormlog.so"}
+    assert {
+        "cuMemAlloc",
+        "cuMemFree",
+        "cuMemAllocAsync",
+        "cuMemHostAlloc",
+        "cuArray3DCreate",
+    } <= ours
+    for name, version, file in answers:
+        is_hooked = any(name == hooked and int(version) >= int(since) for hooked, since in HOOKED)
+        assert int(version) == 0 or (file == "libstormlog.so") == is_hooked, (name, version)
+
+
+@every_cuda
+def test_our_declarations_are_nvidias(env):
+    include = f"-I{ROOT}/preload"
+    headers = ["-isystem", str(prefix(env) / "include"), "-DWITH_NVIDIA_HEADERS"]
+    ours = compiled("cuda_declarations.c", include)
+    theirs = compiled("cuda_declarations.c", include, *headers, name=f"declarations-{env}")
+    assert subprocess.check_output([ours]) == subprocess.check_output([theirs])
+
+
+def test_no_hooked_function_has_a_newer_abi_than_we_know():
+    typedefs = (prefix("cuda-13") / "include" / "cudaTypedefs.h").read_text()
+    for name in {name for name, _ in HOOKED}:
+        known = {int(since) for hooked, since in HOOKED if hooked == name}
+        theirs = {int(since) for since in re.findall(rf"\*PFN_{name}_v(\d+)\)", typedefs)}
+        assert {since for since in theirs if since >= min(known)} == known, name

@@ -1,0 +1,55 @@
+/* Prints what the hooks assume of the driver API. Built once with our declarations and once with
+ * NVIDIA's headers, it must print the same; and with those, each row must have NVIDIA's type. */
+#ifdef WITH_NVIDIA_HEADERS
+#define __CUDA_API_VERSION_INTERNAL /* for the ABIs that newer ones have replaced */
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#else
+#include "hooks/cuda_types.h"
+#endif
+#include "hooks/cuda_abi.h"
+
+#include <stddef.h>
+#include <stdio.h>
+
+#if defined(WITH_NVIDIA_HEADERS) && CUDA_VERSION >= 13000
+/* NOLINTBEGIN(bugprone-macro-parentheses): types. */
+#define CHECK_ROW(symbol, name, version, handler, parameters, arguments)                          \
+    _Static_assert(__builtin_types_compatible_p(CUresult(*) parameters, PFN_##name##_v##version), \
+                   #symbol);                                                                      \
+    _Static_assert(__builtin_types_compatible_p(CUresult parameters, __typeof__(symbol)), #symbol);
+/* NOLINTEND(bugprone-macro-parentheses) */
+CUDA_FUNCTIONS(CHECK_ROW)
+#endif
+
+#define SHOW(expression) printf("%s = %ld\n", #expression, (long)(expression))
+
+int main(void)
+{
+    SHOW(CUDA_SUCCESS);
+    SHOW(CUDA_ERROR_OUT_OF_MEMORY);
+    SHOW(CUDA_ERROR_NOT_INITIALIZED);
+    SHOW(CU_MEM_LOCATION_TYPE_DEVICE);
+    SHOW(CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+    SHOW(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    SHOW(CU_MEMORYTYPE_HOST);
+    SHOW(CUDA_ARRAY3D_LAYERED);
+    SHOW(CUDA_ARRAY3D_CUBEMAP);
+    SHOW(CUDA_ARRAY3D_SPARSE);
+    SHOW(CUDA_ARRAY3D_DEFERRED_MAPPING);
+    SHOW(sizeof(CUresult));
+    SHOW(sizeof(CUdevice));
+    SHOW(sizeof(CUdeviceptr));
+    SHOW(sizeof(CUmemGenericAllocationHandle));
+    SHOW(sizeof(CUmemAllocationHandleType));
+    SHOW(offsetof(CUDA_ARRAY_DESCRIPTOR, Height));
+    SHOW(offsetof(CUDA_ARRAY_DESCRIPTOR, Format));
+    SHOW(offsetof(CUDA_ARRAY_DESCRIPTOR, NumChannels));
+    SHOW(offsetof(CUDA_ARRAY3D_DESCRIPTOR, Depth));
+    SHOW(offsetof(CUDA_ARRAY3D_DESCRIPTOR, Format));
+    SHOW(offsetof(CUDA_ARRAY3D_DESCRIPTOR, NumChannels));
+    SHOW(offsetof(CUDA_ARRAY3D_DESCRIPTOR, Flags));
+    SHOW(offsetof(CUmemAllocationProp, location.type));
+    SHOW(offsetof(CUmemAllocationProp, location.id));
+    return 0;
+}

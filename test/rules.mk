@@ -1,0 +1,84 @@
+# Tests, checks and benchmarks. Included by the Makefile at the top.
+
+.PHONY: demo test unit e2e sanitize fuzz fuzzers soak lint format bench gpu-check
+
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 15
+PYTEST = STORMLOG_BUILD=$(BUILD) "$$(test/setup-env tools)/bin/pytest" -q
+SUBMAKE = $(MAKE) --no-print-directory -j$(JOBS)
+
+# The parts of the preload that keep no state of their own, and so can be tested apart.
+TESTED_OBJECTS := $(call objects,preload/recorder/masking.c preload/recorder/retention.c)
+UNIT_TESTS := $(patsubst test/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
+FUZZERS := $(patsubst test/%.c,$(BUILD)/test/%,$(wildcard test/fuzz/fuzz_*.c))
+
+$(BUILD)/test/unit/%: $(BUILD)/obj/test/unit/%.o $(TESTED_OBJECTS) $(CORE)
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(CORE_LIBRARIES) -lcmocka
+
+$(BUILD)/test/fuzz/%: $(BUILD)/obj/test/fuzz/%.o $(BUILD)/obj/test/fuzz/fuzz.o $(TESTED_OBJECTS) $(CORE)
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(CORE_LIBRARIES)
+
+demo:
+	@scripts/packages install build demo
+	@$(SUBMAKE) -s all
+	@examples/demo $(BUILD)
+
+test:
+	@scripts/packages install build demo test
+	$(SUBMAKE) -s all unit
+	$(SUBMAKE) e2e
+
+unit: $(UNIT_TESTS)
+	set -e; for program in $^; do $$program; done
+
+e2e: all
+	$(PYTEST) -n $(JOBS) --dist worksteal $(TESTS)
+
+# The frameworks take minutes to start under ASan, so one PyTorch test stands for them there.
+SANITIZED := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED_TESTS := $(addprefix test/e2e/test_,bounds.py cuda.py damage.py durability.py privacy.py \
+	python_stacks.py sessions.py tools.py pytorch.py::test_every_block_and_segment_equals_pytorchs_own_history)
+runtime = $(shell gcc -print-file-name=$(1))
+
+sanitize:
+	@scripts/packages install build demo test
+	$(SUBMAKE) -s CC=gcc BUILD=$(BUILD)/asan CFLAGS='$(SANITIZED)' all unit
+	STORMLOG_TEST_RUNTIME='$(call runtime,libasan.so) $(call runtime,libstdc++.so)' \
+		$(SUBMAKE) CC=gcc BUILD=$(BUILD)/asan CFLAGS='$(SANITIZED)' e2e \
+		TESTS='-m "not measures_memory and not unsanitized" $(SANITIZED_TESTS)'
+	$(SUBMAKE) -s CC=gcc BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/tsan/lib/libstormlog.so $(BUILD)/tsan/test/unit/test_ring
+	test/thread-check $(BUILD)/tsan
+
+fuzz:
+	@scripts/packages install build clang
+	$(SUBMAKE) -s CC=clang BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZED) -fsanitize=fuzzer-no-link' fuzzers
+
+fuzzers: $(FUZZERS)
+	set -e; for fuzzer in $^; do \
+		mkdir -p $$fuzzer.corpus; \
+		$$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -max_len=20000 \
+			-dict=test/fuzz/words.dict -artifact_prefix=$$fuzzer. $$fuzzer.corpus test/fixtures \
+			>$$fuzzer.log 2>&1 || { tail -n 60 $$fuzzer.log; exit 1; }; \
+		echo "$$(basename $$fuzzer): $$(tail -n 1 $$fuzzer.log)"; \
+	done
+
+soak: all
+	STORMLOG_KILL_ROUNDS=1000 STORMLOG_SOAK_EVENTS=100000000 $(PYTEST) -s \
+		test/e2e/test_durability.py test/e2e/test_bounds.py
+
+lint:
+	@scripts/packages install build demo test lint
+	scripts/lint $(DEFINES) $(INCLUDES)
+
+format:
+	@scripts/packages install demo lint
+	scripts/lint --fix
+
+bench: all
+	@scripts/packages install demo
+	STORMLOG_BUILD=$(BUILD) test/simgpu python bench/run.py
+
+gpu-check: all
+	STORMLOG_BUILD=$(BUILD) test/gpu-check
