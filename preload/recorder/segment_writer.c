@@ -20,9 +20,8 @@ enum {
 
 int segment_writer_init(struct segment_writer *writer, const struct home *home, uint64_t cap_bytes)
 {
-    enum {
-        FOLDER_BYTES = 32 << 10
-    }; /* the directories themselves, and small files */
+    /* For directories, small files and what the filesystem rounds up or allocates ahead. */
+    uint64_t slack_bytes = cap_bytes / 16;
     *writer = (struct segment_writer){
         .home = home,
         .packer = packer_new(),
