@@ -36,7 +36,8 @@ static pool_id parse_device(const char *text)
 {
     if (!strcasecmp(text, "cpu"))
         return pool_of(ALLOCATOR_CUDA, MEMORY_HOST, 0);
-    const char *number = strncasecmp(text, "cuda:", 5) ? text : text + 5;
+    bool has_name = !strncasecmp(text, "cuda:", 5) || !strncasecmp(text, "hip:", 4);
+    const char *number = has_name ? strchr(text, ':') + 1 : text;
     if (!*number || number[strspn(number, "0123456789")] ||
         cli_count("--device", number) > UINT8_MAX)
         cli_fail(EXIT_USAGE, "--device %s: not a device such as cuda:0 or cpu", text);

@@ -1,5 +1,6 @@
 #include "common/explain.h"
 #include "common/job.h"
+#include "format/cgroup.h"
 #include "format/launch.h"
 #include "format/settings.h"
 #include "output/names.h"
@@ -126,18 +127,35 @@ static bool load_own(struct selection *selection, const char *session_directory,
     return selection->processes.count;
 }
 
+/* The kernel's count of OOM kills tells such a kill from anyone else's SIGKILL. */
+static void note_ending(const struct process *process, const struct job *job)
+{
+    enum {
+        MOST_COUNTER_BYTES = 64 << 10
+    };
+    struct ending ending = {ENDING_NONE};
+    if (WIFSIGNALED(job->wait_status) && facts_number(&process->facts, "pid", 0) == job->pid) {
+        struct timeval now;
+        gettimeofday(&now, NULL);
+        ending = (struct ending){ENDING_SIGNAL, WTERMSIG(job->wait_status),
+                                 now.tv_sec * 1000000ULL + now.tv_usec};
+    }
+    const char *counter = facts_text(&process->facts, "kill_counter");
+    struct array text = ARRAY_OF(char);
+    if (counter && file_load(counter, MOST_COUNTER_BYTES, &text))
+        ending.kills_after = cgroup_kills(text.items) + 1;
+    array_free(&text);
+    ring_note_ending(process->ring_path, &ending);
+}
+
 static void recover_rings(const struct selection *selection, const struct job *job, bool quiet)
 {
     array_each (struct process *, item, &selection->processes) {
         const struct process *process = *item;
         if (process->status == STATUS_RUNNING || !process->ring_path)
             continue;
-        struct timeval now;
-        gettimeofday(&now, NULL);
-        if (WIFSIGNALED(job->wait_status) && process->ending.kind == ENDING_NONE &&
-            facts_number(&process->facts, "pid", 0) == job->pid)
-            ring_note_signal(process->ring_path, WTERMSIG(job->wait_status),
-                             now.tv_sec * 1000000ULL + now.tv_usec);
+        if (process->ending.kind == ENDING_NONE)
+            note_ending(process, job);
         int error = recover_ring(process);
         if (error && !quiet)
             cli_warn("%s: cannot move it to %s: %s", process->ring_path, process->directory,

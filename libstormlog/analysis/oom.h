@@ -4,7 +4,7 @@
 #include "analysis/report.h"
 
 /* Fills in the site, the ledger, the live sites, the cause and the advice. */
-void oom_explain(struct oom_report *oom, const struct state *state);
+void oom_explain(struct oom_report *oom, const struct state *state, const struct map *samples);
 
 void oom_free(struct oom_report *oom);
 

@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include "analysis/host_kill.h"
 #include "analysis/oom.h"
 #include "format/files.h"
 #include "store/memory.h"
@@ -19,6 +20,8 @@ struct builder {
     struct array ooms;
     struct event recent[LAST_EVENTS];
     uint64_t recent_count;
+    struct event last_host_allocation;
+    struct map samples;
     struct array at_shutdown; /* struct pool_report */
 };
 
@@ -74,7 +77,8 @@ static struct array report_pools(struct frames *frames, const struct state *stat
 {
     struct array pools = ARRAY_OF(struct pool_report);
     map_each (const struct pool, pool, &state->pools) {
-        if (pool_memory(pool->id) == MEMORY_BACKING)
+        if (pool_memory(pool->id) == MEMORY_BACKING ||
+            !(pool->allocations || pool->ooms || pool->caches))
             continue;
         struct pool_report *report = must(array_push(&pools));
         report->counters = *pool;
@@ -95,16 +99,32 @@ static void free_pools(struct array *pools)
     array_free(pools);
 }
 
-static void add_oom(struct builder *builder, const struct state *state, const struct event *event)
+static void free_ledgers(struct array *ledgers)
 {
-    if (builder->ooms.count == MOST_OOMS) {
-        oom_free(array_at(&builder->ooms, FIRST_OOMS));
-        array_remove(&builder->ooms, FIRST_OOMS);
-    }
-    struct oom_report *oom = must(array_push(&builder->ooms));
+    array_each (struct ledger, ledger, ledgers)
+        ledger_free(ledger);
+    array_free(ledgers);
+}
+
+static void take_ledgers(struct builder *builder, const struct state *state)
+{
+    pool_id places[UINT8_MAX + 2] = {[UINT8_MAX + 1] = pool_of(ALLOCATOR_CUDA, MEMORY_HOST, 0)};
+    map_each (const struct pool, pool, &state->pools)
+        if (!pool_is_host(pool->id) && !places[pool_device(pool->id)])
+            places[pool_device(pool->id)] = pool->id;
+    struct array *ledgers = &builder->process->ledgers;
+    free_ledgers(ledgers);
+    for (size_t index = 0; index < COUNT_OF(places); index++)
+        if (places[index])
+            *(struct ledger *)must(array_push(ledgers)) =
+                ledger_now(state, &builder->samples, places[index]);
+}
+
+static void describe_oom(struct oom_report *oom, struct builder *builder, const struct state *state)
+{
     oom->process = builder->process;
     oom->number = state->totals.ooms + 1;
-    oom->event = *event;
+    oom->host = state->host;
     oom->last_events = ARRAY_OF(struct sited_event);
     uint64_t count = builder->recent_count;
     for (uint64_t index = count - MIN_OF(count, LAST_EVENTS); index < count; index++) {
@@ -112,18 +132,51 @@ static void add_oom(struct builder *builder, const struct state *state, const st
         *(struct sited_event *)must(array_push(&oom->last_events)) =
             (struct sited_event){*recent, site_of(&builder->process->frames, state, recent->stack)};
     }
-    oom_explain(oom, state);
+    oom_explain(oom, state, &builder->samples);
+}
+
+static void add_oom(struct builder *builder, const struct state *state, const struct event *event)
+{
+    if (builder->ooms.count == MOST_OOMS) {
+        oom_free(array_at(&builder->ooms, FIRST_OOMS));
+        array_remove(&builder->ooms, FIRST_OOMS);
+    }
+    struct oom_report *oom = must(array_push(&builder->ooms));
+    oom->event = *event;
+    describe_oom(oom, builder, state);
+}
+
+static void add_suspect(struct array *suspects, struct builder *builder, const struct state *state)
+{
+    const struct event *last = &builder->last_host_allocation;
+    struct oom_report *oom = must(array_push(suspects));
+    oom->is_kill = true;
+    oom->event =
+        (struct event){.kind = EVENT_OOM,
+                       .time_us = MAX_OF(builder->process->process->end_us, state->totals.time_us),
+                       .pool = last->pool ? last->pool : pool_of(ALLOCATOR_NONE, MEMORY_HOST, 0),
+                       .stack = last->stack};
+    describe_oom(oom, builder, state);
 }
 
 static void observe(void *context, const struct state *state, const struct event *event)
 {
     struct builder *builder = context;
+    struct process_report *process = builder->process;
+    process->peak_resident_bytes = MAX_OF(process->peak_resident_bytes, state->host.resident_bytes);
+    if (event->kind == EVENT_DEVICE_PROCESS || event->kind == EVENT_DEVICE_SAMPLE) {
+        device_samples_observe(&builder->samples, state, event);
+        return;
+    }
+    if (event->kind == EVENT_ALLOC && pool_is_host(event->pool))
+        builder->last_host_allocation = *event;
     if (event->kind == EVENT_OOM)
         add_oom(builder, state, event);
     if (event->kind == EVENT_SHUTDOWN) {
         free_pools(&builder->at_shutdown);
         builder->at_shutdown = report_pools(&builder->process->frames, state);
-        builder->process->live_time_us = event->time_us;
+        take_ledgers(builder, state);
+        process->live_time_us = event->time_us;
     }
     builder->recent[builder->recent_count++ % LAST_EVENTS] = with_block(state, event);
 }
@@ -146,7 +199,8 @@ static void use_live_from(struct array *pools, struct array *earlier_pools)
     }
 }
 
-static void judge_last_oom(struct builder *builder, const struct state *state, bool saw_the_end)
+/* Returns whether it was fatal. */
+static bool judge_last_oom(struct builder *builder, const struct state *state, bool saw_the_end)
 {
     struct process_report *report = builder->process;
     const struct process *process = report->process;
@@ -155,20 +209,23 @@ static void judge_last_oom(struct builder *builder, const struct state *state, b
                   (uint64_t)builder->ooms.count, state->totals.ooms);
     if (!builder->ooms.count || !saw_the_end || process->status == STATUS_RUNNING ||
         process->end_is_missing)
-        return;
+        return false;
     struct oom_report *last = array_at(&builder->ooms, builder->ooms.count - 1);
     if (last->number == state->totals.ooms)
         last->fate = fate_of_last_oom(state, process->end_us);
+    return last->fate != FATE_SURVIVED;
 }
 
 static void report_process(struct report *report, struct process *process,
-                           const struct report_scope *scope, struct symbols *symbols)
+                           const struct report_scope *scope, struct symbols *symbols,
+                           struct array *suspects)
 {
     struct process_report *result = must(calloc(1, sizeof *result));
     *(struct process_report **)must(array_push(&report->processes)) = result;
     result->process = process;
+    result->ledgers = ARRAY_OF(struct ledger);
     frames_init(&result->frames, symbols);
-    struct builder builder = {result, ARRAY_OF(struct oom_report),
+    struct builder builder = {result, ARRAY_OF(struct oom_report), .samples = DEVICE_SAMPLES_EMPTY,
                               .at_shutdown = ARRAY_OF(struct pool_report)};
     struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe};
     struct state state;
@@ -176,10 +233,14 @@ static void report_process(struct report *report, struct process *process,
     replay_process(process, &plan, &state, &coverage);
 
     result->pools = report_pools(&result->frames, &state);
-    if (!result->live_time_us || scope->until_us)
-        result->live_time_us = scope->until_us ? scope->until_us : state.totals.time_us;
-    else
+    if (result->live_time_us && !scope->until_us) {
         use_live_from(&result->pools, &builder.at_shutdown);
+    } else {
+        result->live_time_us = scope->until_us ? scope->until_us : state.totals.time_us;
+        take_ledgers(&builder, &state);
+    }
+    result->host = state.host;
+    result->peak_resident_bytes = MAX_OF(result->peak_resident_bytes, state.host.resident_bytes);
     result->totals = state.totals;
     result->lost_events = coverage_lost_events(&coverage, &state);
     result->absent_events = coverage.absent_events;
@@ -189,13 +250,17 @@ static void report_process(struct report *report, struct process *process,
     array_each (struct fact, fact, &state.facts)
         if (starts_with(fact->key, "trouble."))
             lines_add(&result->notes, "the recorder said: %s", fact->value);
-    judge_last_oom(&builder, &state, !scope->until_us || scope->until_us >= process->end_us);
+    bool saw_the_end = !scope->until_us || scope->until_us >= process->end_us;
+    if (!judge_last_oom(&builder, &state, saw_the_end) && saw_the_end &&
+        could_be_host_kill(process))
+        add_suspect(suspects, &builder, &state);
     result->facts = state.facts;
     state.facts = FACTS_EMPTY;
 
     array_append(&report->ooms, builder.ooms.items, builder.ooms.count);
     array_free(&builder.ooms);
     free_pools(&builder.at_shutdown);
+    device_samples_free(&builder.samples);
     state_free(&state);
 }
 
@@ -212,8 +277,10 @@ void report_build(struct report *report, const struct session *session,
 {
     *report = (struct report){session, scope->until_us, ARRAY_OF(struct process_report *),
                               ARRAY_OF(struct oom_report)};
+    struct array suspects = ARRAY_OF(struct oom_report);
     array_each (struct process *, process, scope->processes)
-        report_process(report, *process, scope, symbols);
+        report_process(report, *process, scope, symbols, &suspects);
+    host_kills_judge(report, &suspects);
     array_sort(&report->ooms, compare_ooms);
 }
 
@@ -223,6 +290,7 @@ void report_free(struct report *report)
         oom_free(oom);
     array_each (struct process_report *, process, &report->processes) {
         free_pools(&(*process)->pools);
+        free_ledgers(&(*process)->ledgers);
         facts_free(&(*process)->facts);
         names_free(&(*process)->notes);
         frames_free(&(*process)->frames);

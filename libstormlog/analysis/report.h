@@ -16,7 +16,10 @@ struct process_report {
     const struct process *process;
     struct frames frames;
     struct array facts;
-    struct array pools; /* struct pool_report: devices first */
+    struct array pools;   /* struct pool_report: devices first */
+    struct array ledgers; /* struct ledger: each device that it used, and then the host */
+    struct host_sample host;
+    uint64_t peak_resident_bytes;
     struct totals totals;
     uint64_t live_time_us; /* the moment that live and reserved bytes are of */
     uint64_t lost_events;
@@ -31,6 +34,7 @@ enum cause {
     CAUSE_CAPACITY,
     CAUSE_OUTSIDE_ALLOCATOR,
     CAUSE_IDLE_POOL,
+    CAUSE_OTHER_PROCESS,
     CAUSE_LIMIT,
     CAUSE_HOST_MEMORY,
 };
@@ -44,11 +48,14 @@ struct oom_report {
     struct process_report *process;
     uint64_t number; /* among its process's OOMs, from 1 */
     struct event event;
+    bool is_kill;     /* by the kernel: nothing was refused, and `site` made the last allocation */
     struct site site; /* made the request */
+    struct host_sample host;
     struct ledger ledger;
     struct array live_sites;  /* of the pool that holds the most */
     struct array sites;       /* to blame for the cause */
     struct array last_events; /* struct sited_event, oldest first */
+    bool blames_no_line;
     enum fate fate;
     enum cause cause;
     char *reason;

@@ -39,9 +39,14 @@ struct entry losses_entry(const struct losses *losses)
     return row_entry(ENTRY_LOSSES, losses, sizeof *losses);
 }
 
+struct entry host_sample_entry(const struct host_sample *sample)
+{
+    return row_entry(ENTRY_HOST_SAMPLE, sample, sizeof *sample);
+}
+
 struct entry ending_entry(const struct ending *ending)
 {
-    return NUMBERS(ENTRY_ENDING, ending->kind, ending->code, ending->time_us);
+    return NUMBERS(ENTRY_ENDING, ending->kind, ending->code, ending->time_us, ending->kills_after);
 }
 
 static void put_stacks(struct writer *writer, const struct stack_table *stacks)
@@ -87,6 +92,7 @@ bool checkpoint_write(const struct state *state, checkpoint_sink *sink, void *co
     const struct event *oom = &state->last_oom;
     put(&writer, row_entry(ENTRY_TOTALS, &state->totals, sizeof state->totals));
     put(&writer, losses_entry(&state->losses));
+    put(&writer, host_sample_entry(&state->host));
     put(&writer, NUMBERS(ENTRY_LAST_OOM, oom->time_us, oom->pool, oom->stack, oom->size_bytes));
     put_stacks(&writer, &state->stacks);
     put_pools(&writer, state);
@@ -164,8 +170,11 @@ static void apply_entry(struct state *state, const struct entry *entry)
     case ENTRY_LOSSES:
         memcpy(&state->losses, numbers, sizeof state->losses);
         break;
+    case ENTRY_HOST_SAMPLE:
+        memcpy(&state->host, numbers, sizeof state->host);
+        break;
     case ENTRY_ENDING:
-        state->ending = (struct ending){numbers[0], numbers[1], numbers[2]};
+        state->ending = (struct ending){numbers[0], numbers[1], numbers[2], numbers[3]};
         break;
     case ENTRY_TOTALS:
         memcpy(&state->totals, numbers, sizeof state->totals);

@@ -10,6 +10,7 @@ typedef bool checkpoint_sink(void *context, const struct array *entries, bool la
 bool checkpoint_write(const struct state *state, checkpoint_sink *sink, void *context);
 
 struct entry losses_entry(const struct losses *losses);
+struct entry host_sample_entry(const struct host_sample *sample);
 struct entry ending_entry(const struct ending *ending);
 
 /* Takes the entries of any record. Returns false if they are malformed. */

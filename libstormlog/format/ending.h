@@ -14,4 +14,5 @@ struct ending {
     uint32_t kind;
     uint32_t code;
     uint64_t time_us;
+    uint64_t kills_after; /* the cgroup's OOM kills plus one, as stormlog-run read them; or 0 */
 };

@@ -13,6 +13,7 @@ enum entry_tag {
     ENTRY_EPOCH = 4,
     ENTRY_LOSSES = 5,
     ENTRY_ENDING = 6,
+    ENTRY_HOST_SAMPLE = 7,
     /* Only in checkpoints. */
     ENTRY_TOTALS = 16,
     ENTRY_POOL = 17,

@@ -30,6 +30,9 @@ enum event_kind {
     EVENT_CONTEXT_DESTROY = 25,
     /* The process. */
     EVENT_SHUTDOWN = 32,
+    /* From NVML: the processes on a device, and then the device itself. */
+    EVENT_DEVICE_PROCESS = 48,
+    EVENT_DEVICE_SAMPLE = 49,
     /* Only in summaries. */
     EVENT_SUMMARY_POOL = 64,
     EVENT_SUMMARY_SITE = 65,

@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-/* Unwinding and writing a last checkpoint can take a while, but a process that lives on for
- * longer than this has most likely died of something else. */
-static const uint64_t AFTERMATH_US = 60 * 1000 * 1000;
-
 /* Libraries report a refused allocation under errors of their own. The line gives them away. */
 static bool raised_where_it_failed(const struct state *state)
 {

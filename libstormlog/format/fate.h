@@ -4,6 +4,10 @@
 
 #include "format/state.h"
 
+/* Unwinding and writing a last checkpoint can take a while, but a process that lives on for
+ * longer than this has most likely died of something else. */
+static const uint64_t AFTERMATH_US = 60 * 1000 * 1000;
+
 enum fate {
     FATE_SURVIVED,
     FATE_INFERRED,

@@ -24,7 +24,8 @@ struct pool {
     uint64_t peak_time_us;
     uint64_t reserved_bytes;
     uint64_t peak_reserved_bytes;
-    uint64_t caches; /* 1 once it has reserved anything; until then, reserved follows live */
+    uint64_t caches;   /* 1 once it has reserved anything; until then, reserved follows live */
+    uint64_t contexts; /* that this process has made on the device */
     /* Not stored: */
     uint64_t peak_serial;  /* counts new peaks */
     struct array segments; /* struct pool_segment, by address */

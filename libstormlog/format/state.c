@@ -180,6 +180,13 @@ static void apply_driver_free(struct state *state, const struct event *event)
     remove_block(state, LAYER_DRIVER, event->address);
 }
 
+static void apply_context_create(struct state *state, const struct event *event)
+{
+    struct pool *pool = state_obtain_pool(state, event->pool);
+    if (pool)
+        pool->contexts++;
+}
+
 static void apply_context_destroy(struct state *state, const struct event *event)
 {
     struct map *blocks = &state->blocks[LAYER_DRIVER];
@@ -259,6 +266,7 @@ static void (*const appliers[UINT8_MAX + 1])(struct state *, const struct event 
     [EVENT_HANDLE_RELEASE] = apply_handle_release,
     [EVENT_HANDLE_MAP] = apply_handle_map,
     [EVENT_HANDLE_UNMAP] = apply_handle_unmap,
+    [EVENT_CONTEXT_CREATE] = apply_context_create,
     [EVENT_CONTEXT_DESTROY] = apply_context_destroy,
 };
 

@@ -89,6 +89,15 @@ struct losses {
     uint64_t unwritten_events; /* never reached a segment: checkpoints still count them */
 };
 
+struct host_sample {
+    uint64_t time_us; /* 0 before the first */
+    uint64_t resident_bytes;
+    uint64_t cgroup_bytes; /* without the page cache */
+    uint64_t limit_bytes;  /* the cgroup's; 0 for none */
+    uint64_t kills;        /* by the kernel, for lack of memory, in this cgroup */
+    uint64_t last_kill_us; /* when this process last saw that count rise */
+};
+
 struct state {
     struct array facts;
     struct stack_table stacks;
@@ -98,6 +107,7 @@ struct state {
     struct map mappings;
     struct totals totals;
     struct losses losses;
+    struct host_sample host;
     struct event last_oom;
     struct ending ending;
 };

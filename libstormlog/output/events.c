@@ -19,7 +19,10 @@ static const char *detail_name(unsigned kind)
         return "requested_bytes";
     case EVENT_OOM:
     case EVENT_DRIVER_REFUSED:
+    case EVENT_DEVICE_SAMPLE:
         return "free_bytes";
+    case EVENT_DEVICE_PROCESS:
+        return "pid";
     case EVENT_HANDLE_MAP:
         return "handle";
     case EVENT_SUMMARY_POOL:
@@ -31,13 +34,13 @@ static const char *detail_name(unsigned kind)
     }
 }
 
-static const char *const DETAILS[] = {"requested_bytes", "free_bytes", "reserved_bytes", "blocks",
-                                      "handle"};
+static const char *const DETAILS[] = {"requested_bytes", "free_bytes", "reserved_bytes",
+                                      "blocks",          "handle",     "pid"};
 
-/* A refusal keeps the device's size where other events have their address. */
+/* An event that tells a device's free bytes keeps its size where others have their address. */
 static uint64_t address_of(const struct event *event)
 {
-    return event->kind == EVENT_OOM || event->kind == EVENT_DRIVER_REFUSED ? 0 : event->address;
+    return strcmp(detail_name(event->kind), "free_bytes") != 0 ? event->address : 0;
 }
 
 static struct label flags_label(unsigned flags)

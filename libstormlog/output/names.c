@@ -56,6 +56,8 @@ const char *event_kind_name(unsigned kind)
         [EVENT_CONTEXT_CREATE] = "context_create",
         [EVENT_CONTEXT_DESTROY] = "context_destroy",
         [EVENT_SHUTDOWN] = "shutdown",
+        [EVENT_DEVICE_PROCESS] = "device_process",
+        [EVENT_DEVICE_SAMPLE] = "device_sample",
         [EVENT_SUMMARY_POOL] = "summary_pool",
         [EVENT_SUMMARY_SITE] = "summary_site",
     };

@@ -137,6 +137,63 @@ static json_t *surveyed_process_json(const struct process *process)
     return object;
 }
 
+static json_t *libraries_json(const struct array *libraries)
+{
+    json_t *list = json_array();
+    array_each (const struct library_use, library, libraries) {
+        json_t *object = must(json_object());
+        put_text(object, "name", library->name);
+        put_count(object, "bytes", library->bytes);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *neighbours_json(const struct array *neighbours)
+{
+    json_t *list = json_array();
+    array_each (const struct neighbour, neighbour, neighbours) {
+        json_t *object = must(json_object());
+        put_count(object, "pid", neighbour->pid);
+        put_count(object, "bytes", neighbour->bytes);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *ledger_json(const struct ledger *ledger, const struct array *facts)
+{
+    json_t *object = must(json_object());
+    bool known = ledger->total_bytes;
+    put_text(object, "device", device_label(ledger->place).text);
+    put_text(object, "device_uuid", device_fact(facts, ledger->place, "uuid"));
+    put_optional(object, "total_bytes", known ? (int64_t)ledger->total_bytes : -1);
+    put_count(object, "tensor_bytes", ledger->tensor_bytes);
+    put_count(object, "waiting_bytes", ledger->waiting_bytes);
+    put_count(object, "idle_bytes", ledger->idle_bytes);
+    put_count(object, "graph_pool_bytes", ledger->graph_pool_bytes);
+    put_count(object, "outside_bytes", ledger->outside_bytes);
+    put_optional(object, "other_process_bytes",
+                 ledger->knows_neighbours ? (int64_t)ledger->other_process_bytes : -1);
+    put_optional(object, "unaccounted_bytes", known ? (int64_t)ledger->unaccounted_bytes : -1);
+    put_optional(object, "free_bytes", known ? (int64_t)ledger->free_bytes : -1);
+    put_count(object, "largest_hole_bytes", ledger->largest_hole_bytes);
+    put(object, "libraries", libraries_json(&ledger->libraries));
+    put(object, "other_processes", neighbours_json(&ledger->neighbours));
+    return object;
+}
+
+static json_t *host_json(const struct host_sample *host)
+{
+    json_t *object = must(json_object());
+    put_time(object, "time", host->time_us);
+    put_count(object, "resident_bytes", host->resident_bytes);
+    put_count(object, "cgroup_bytes", host->cgroup_bytes);
+    put_optional(object, "cgroup_limit_bytes", host->limit_bytes ? (int64_t)host->limit_bytes : -1);
+    put_count(object, "cgroup_oom_kills", host->kills);
+    return object;
+}
+
 static json_t *process_json(struct process_report *process, size_t most_sites)
 {
     json_t *object = surveyed_process_json(process->process);
@@ -150,21 +207,12 @@ static json_t *process_json(struct process_report *process, size_t most_sites)
     array_each (const struct pool_report, pool, &process->pools)
         json_array_append_new(pools, pool_json(process, pool, most_sites));
     put(object, "pools", pools);
-    return object;
-}
-
-static json_t *ledger_json(const struct ledger *ledger)
-{
-    json_t *object = must(json_object());
-    bool known = ledger->total_bytes && ledger->total_bytes <= INT64_MAX;
-    put_optional(object, "total_bytes", known ? (int64_t)ledger->total_bytes : -1);
-    put_optional(object, "free_bytes", known ? (int64_t)ledger->free_bytes : -1);
-    put_count(object, "tensor_bytes", ledger->tensor_bytes);
-    put_count(object, "waiting_bytes", ledger->waiting_bytes);
-    put_count(object, "idle_bytes", ledger->idle_bytes);
-    put_count(object, "largest_hole_bytes", ledger->largest_hole_bytes);
-    put_count(object, "outside_bytes", ledger->outside_bytes);
-    put_optional(object, "unaccounted_bytes", known ? (int64_t)ledger->unaccounted_bytes : -1);
+    json_t *ledgers = json_array();
+    array_each (const struct ledger, ledger, &process->ledgers)
+        json_array_append_new(ledgers, ledger_json(ledger, &process->facts));
+    put(object, "ledgers", ledgers);
+    put(object, "host_memory", host_json(&process->host));
+    put_count(object, "peak_resident_bytes", process->peak_resident_bytes);
     return object;
 }
 
@@ -199,7 +247,9 @@ static json_t *oom_json(const struct oom_report *oom, size_t most_sites)
     put_text(object, "cause", cause_name(oom->cause));
     put_text(object, "reason", oom->reason);
     put(object, "advice", lines_json(&oom->advice));
-    put(object, "ledger", ledger_json(&oom->ledger));
+    put(object, "killed", json_boolean(oom->is_kill));
+    put(object, "ledger", ledger_json(&oom->ledger, &process->facts));
+    put(object, "host_memory", host_json(&oom->host));
     put(object, "site", site_json(&process->frames, &oom->site));
     put(object, "sites", sites_json(&process->frames, &oom->sites, most_sites));
     put(object, "live_sites", sites_json(&process->frames, &oom->live_sites, most_sites));

@@ -1,6 +1,7 @@
 #include "output/report_text.h"
 
 #include "format/size.h"
+#include "output/ledger_text.h"
 #include "output/site_text.h"
 #include "output/text.h"
 #include "output/verdict_text.h"
@@ -95,6 +96,12 @@ void print_report(FILE *out, const struct report *report, size_t most_sites)
                    process->exact ? "" : "; figures are not exact");
         array_each (const struct pool_report, pool, &process->pools)
             print_pool(out, report, process, pool, most_sites);
+        array_each (const struct ledger, ledger, &process->ledgers) {
+            if (pool_is_host(ledger->place))
+                print_host_ledger(out, ledger, &process->host, 2);
+            else
+                print_device_ledger(out, report, process, ledger, 2);
+        }
     }
     if (minor_count)
         text_print(out,

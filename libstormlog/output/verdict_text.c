@@ -2,6 +2,7 @@
 
 #include "analysis/oom.h"
 #include "format/size.h"
+#include "output/ledger_text.h"
 #include "output/site_text.h"
 #include "output/table.h"
 #include "output/text.h"
@@ -15,14 +16,13 @@ enum {
     LISTED_AT_EACH_END = 5
 };
 
-/* Takes our own sentences, which hold no text of the user's. */
 static void print_wrapped(FILE *out, const char *lead, const char *text)
 {
     size_t column = fprintf(out, "%s", lead);
     while (*text) {
         int length = strcspn(text, " ");
         bool breaks = column + 1 + length > LINE_COLUMNS;
-        fprintf(out, "%s %.*s", breaks ? "\n " : "", length, text);
+        text_print(out, breaks ? "\n  %.*s" : " %.*s", length, text);
         column = (breaks ? 1 : column) + 1 + length;
         text += length + strspn(text + length, " ");
     }
@@ -32,6 +32,9 @@ static void print_wrapped(FILE *out, const char *lead, const char *text)
 static struct label outcome_label(const struct oom_report *oom)
 {
     const struct process *process = oom->process->process;
+    if (oom->is_kill)
+        return label_format(oom->fate == FATE_CERTAIN ? "killed by the kernel"
+                                                      : "likely killed by the kernel");
     if (oom->fate == FATE_CERTAIN)
         return label_format("fatal");
     if (oom->fate == FATE_INFERRED)
@@ -50,11 +53,13 @@ static void print_request(FILE *out, const struct report *report, const struct o
 {
     const struct array *facts = &oom->process->facts;
     const struct site *site = &oom->site;
+    bool is_plain = oom->fate == FATE_CERTAIN && !oom->is_kill;
     text_print(out, "stormlog: out of memory on %s (%s) after %s%s%s\n",
                device_label(oom->event.pool).text, process_label(oom->process->process).text,
                duration_label(report->session->start_us, oom->event.time_us).text,
-               oom->fate == FATE_CERTAIN ? "" : "; ",
-               oom->fate == FATE_CERTAIN ? "" : outcome_label(oom).text);
+               is_plain ? "" : "; ", is_plain ? "" : outcome_label(oom).text);
+    if (oom->is_kill)
+        return;
     struct label request = oom->event.size_bytes
                                ? label_format("%s", SIZE_TEXT(oom->event.size_bytes))
                                : label_format("a context");
@@ -66,32 +71,6 @@ static void print_request(FILE *out, const struct report *report, const struct o
     if (site->user_frame && site->user_frame != site->frame)
         text_print(out, "  called from %s\n", place_label(site->user_frame, facts).text);
     print_source(out, site->user_frame ? site->user_frame : site->frame, facts);
-}
-
-static void add_line(struct table *table, const char *name, uint64_t size_bytes, const char *remark)
-{
-    if (size_bytes)
-        table_row(table, name, SIZE_TEXT(size_bytes), remark);
-}
-
-static void print_ledger(FILE *out, const struct oom_report *oom)
-{
-    const struct ledger *ledger = &oom->ledger;
-    if (!ledger->total_bytes)
-        return;
-    const char *name = device_fact(&oom->process->facts, oom->event.pool, "name");
-    text_print(out, "\nDevice  %s%s%s\n", SIZE_TEXT(ledger->total_bytes), name ? ", " : "",
-               name ? name : "");
-    struct table table = TABLE_OF("lrl");
-    struct label hole = label_format("largest hole %s", SIZE_TEXT(ledger->largest_hole_bytes));
-    add_line(&table, "tensors", ledger->tensor_bytes, "");
-    add_line(&table, "freed, waiting", ledger->waiting_bytes, "still in use by a stream");
-    add_line(&table, "idle cache", ledger->idle_bytes, ledger->largest_hole_bytes ? hole.text : "");
-    add_line(&table, ledger->framework_pool ? "outside the pool" : "allocated",
-             ledger->outside_bytes, "straight from the driver");
-    add_line(&table, "unaccounted", ledger->unaccounted_bytes, "context, kernels, other processes");
-    table_row(&table, "free", SIZE_TEXT(ledger->free_bytes), "");
-    table_print(&table, out, 2);
 }
 
 void print_verdict(FILE *out, const struct report *report, const struct oom_report *oom)
@@ -106,10 +85,16 @@ void print_verdict(FILE *out, const struct report *report, const struct oom_repo
         print_wrapped(out, " ", *advice);
     if (oom->live_sites.count) {
         text_print(out, "\nLive at that moment, by the line that allocated it\n");
-        print_sites(out, oom->process, &oom->live_sites, VERDICT_SITES,
-                    MAX_OF(oom->ledger.tensor_bytes, oom->ledger.outside_bytes), 2);
+        const struct array *sites =
+            oom->cause == CAUSE_OUTSIDE_ALLOCATOR ? &oom->sites : &oom->live_sites;
+        uint64_t total_bytes =
+            sites == &oom->sites ? 0 : MAX_OF(oom->ledger.tensor_bytes, oom->ledger.outside_bytes);
+        print_sites(out, oom->process, sites, VERDICT_SITES, total_bytes, 2);
     }
-    print_ledger(out, oom);
+    if (pool_is_host(oom->event.pool))
+        print_host_ledger(out, &oom->ledger, &oom->host, 0);
+    else
+        print_device_ledger(out, report, oom->process, &oom->ledger, 0);
     if (!oom->process->exact)
         text_print(out, "\nEvents were lost, so these figures are not exact.\n");
 }
@@ -117,7 +102,7 @@ void print_verdict(FILE *out, const struct report *report, const struct oom_repo
 void print_explanation(FILE *out, const struct report *report, const struct oom_report *oom)
 {
     print_verdict(out, report, oom);
-    if (oom->site.stack) {
+    if (oom->site.stack && !oom->is_kill) {
         text_print(out, "\nStack of the request, most recent call last\n");
         print_stack(out, oom->process, oom->site.stack);
     }

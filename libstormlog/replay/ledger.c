@@ -2,6 +2,11 @@
 
 #include "store/memory.h"
 
+/* The recorder asks NVML at each OOM. An older sample means that NVML did not answer. */
+enum {
+    FRESH_SAMPLE_US = 500 * 1000
+};
+
 struct span {
     uint64_t start;
     uint64_t end;
@@ -19,7 +24,12 @@ static bool continues(const struct pool_segment *first, const struct pool_segmen
            first->address + first->size_bytes == second->address;
 }
 
-static uint64_t largest_hole(const struct state *state, const struct pool *pool)
+static uint64_t less(uint64_t bytes, uint64_t taken_bytes)
+{
+    return bytes - MIN_OF(bytes, taken_bytes);
+}
+
+static struct array used_spans(const struct state *state, const struct pool *pool)
 {
     struct array used = ARRAY_OF(struct span);
     map_each (struct block, block, &state->blocks[LAYER_TENSOR])
@@ -27,57 +37,141 @@ static uint64_t largest_hole(const struct state *state, const struct pool *pool)
             *(struct span *)must(array_push(&used)) =
                 (struct span){block->address, block->address + block->size_bytes};
     array_sort(&used, compare_spans);
+    return used;
+}
 
+/* Raises the ledger's largest hole, and returns the idle bytes of the pool's private segments. */
+static uint64_t survey_holes(struct ledger *ledger, const struct state *state,
+                             const struct pool *pool)
+{
+    struct array used = pool->segments.count ? used_spans(state, pool) : ARRAY_OF(struct span);
     const struct span *spans = used.items;
     size_t next = 0;
-    uint64_t largest_bytes = 0;
+    uint64_t private_bytes = 0;
     uint64_t hole_start = 0;
     array_each (const struct pool_segment, segment, &pool->segments) {
         uint64_t end = segment->address + segment->size_bytes;
+        uint64_t largest_bytes = 0;
+        uint64_t idle_bytes = 0;
         if (segment == pool->segments.items || !continues(segment - 1, segment))
             hole_start = segment->address;
-        for (; next < used.count && spans[next].start < end; next++) {
-            if (spans[next].start > hole_start)
-                largest_bytes = MAX_OF(largest_bytes, spans[next].start - hole_start);
-            hole_start = MAX_OF(hole_start, spans[next].end);
+        for (bool more = true; more; next += more) {
+            more = next < used.count && spans[next].start < end;
+            uint64_t hole_end = more ? spans[next].start : end;
+            largest_bytes = MAX_OF(largest_bytes, less(hole_end, hole_start));
+            idle_bytes += less(hole_end, MAX_OF(hole_start, segment->address));
+            hole_start = more ? MAX_OF(hole_start, spans[next].end) : hole_start;
         }
-        if (end > hole_start)
-            largest_bytes = MAX_OF(largest_bytes, end - hole_start);
+        if (segment->group)
+            private_bytes += idle_bytes;
+        else
+            ledger->largest_hole_bytes = MAX_OF(ledger->largest_hole_bytes, largest_bytes);
     }
     array_free(&used);
-    return largest_bytes;
+    return private_bytes;
 }
 
-static uint64_t less(uint64_t bytes, uint64_t taken_bytes)
+/* Keeps in `*chosen` the pool for which `bytes` was the largest. */
+static void prefer(pool_id *chosen, uint64_t *most_bytes, pool_id pool, uint64_t bytes)
 {
-    return bytes - MIN_OF(bytes, taken_bytes);
+    if (*chosen && bytes <= *most_bytes)
+        return;
+    *chosen = pool;
+    *most_bytes = bytes;
 }
 
-struct ledger ledger_at_oom(const struct state *state, const struct event *oom)
+static struct ledger own_lines(const struct state *state, pool_id place)
 {
-    struct ledger ledger = {.total_bytes = oom->address, .free_bytes = oom->detail};
-    uint64_t largest_reserved_bytes = 0;
+    struct ledger ledger = {.place = place,
+                            .libraries = ARRAY_OF(struct library_use),
+                            .neighbours = ARRAY_OF(struct neighbour)};
+    uint64_t most_tensor_bytes = 0;
+    uint64_t most_idle_bytes = 0;
+    uint64_t most_outside_bytes = 0;
     map_each (const struct pool, pool, &state->pools) {
         enum memory memory = pool_memory(pool->id);
-        if (!pools_compete(pool->id, oom->pool) ||
-            !(memory == MEMORY_DEVICE || pool_is_host(pool->id)))
+        if (!pools_compete(pool->id, place) ||
+            !(memory == MEMORY_DEVICE || memory == MEMORY_STATIC || pool_is_host(pool->id)))
             continue;
         if (pool_is_driver(pool->id)) {
             ledger.outside_bytes += pool->live_bytes;
-            ledger.outside_pool = pool->id;
-            continue;
-        }
-        ledger.tensor_bytes += pool->live_bytes;
-        ledger.waiting_bytes += pool->waiting_bytes;
-        ledger.idle_bytes += less(pool->reserved_bytes, pool->live_bytes + pool->waiting_bytes);
-        ledger.largest_hole_bytes = MAX_OF(ledger.largest_hole_bytes, largest_hole(state, pool));
-        if (pool->reserved_bytes >= largest_reserved_bytes) {
-            largest_reserved_bytes = pool->reserved_bytes;
-            ledger.framework_pool = pool->id;
+            libraries_of_pool(state, pool->id, &ledger.libraries);
+            prefer(&ledger.outside_pool, &most_outside_bytes, pool->id, pool->live_bytes);
+        } else if (memory != MEMORY_PINNED) { /* the driver's line has that already */
+            uint64_t unused_bytes =
+                less(pool->reserved_bytes, pool->live_bytes + pool->waiting_bytes);
+            uint64_t idle_bytes = less(unused_bytes, survey_holes(&ledger, state, pool));
+            ledger.tensor_bytes += pool->live_bytes;
+            ledger.waiting_bytes += pool->waiting_bytes;
+            ledger.idle_bytes += idle_bytes;
+            ledger.graph_pool_bytes += unused_bytes - idle_bytes;
+            prefer(&ledger.framework_pool, &most_tensor_bytes, pool->id, pool->live_bytes);
+            prefer(&ledger.idle_pool, &most_idle_bytes, pool->id, idle_bytes);
         }
     }
-    ledger.unaccounted_bytes =
-        less(ledger.total_bytes, ledger.free_bytes + ledger.tensor_bytes + ledger.waiting_bytes +
-                                     ledger.idle_bytes + ledger.outside_bytes);
+    if (!pool_is_host(place))
+        ledger.idle_bytes += idle_driver_pool_bytes(state, pool_device(place));
     return ledger;
+}
+
+static void add_neighbours(struct ledger *ledger, const struct device_sample *sample)
+{
+    ledger->knows_neighbours = sample->knows_neighbours;
+    array_append(&ledger->neighbours, sample->neighbours.items, sample->neighbours.count);
+    array_each (const struct neighbour, neighbour, &ledger->neighbours)
+        ledger->other_process_bytes += neighbour->bytes;
+}
+
+/* Two sources never agree to the byte: NVML's lines can add up to more than is in use. */
+static void balance(struct ledger *ledger, uint64_t total_bytes, uint64_t free_bytes)
+{
+    uint64_t own_bytes = ledger->tensor_bytes + ledger->waiting_bytes + ledger->idle_bytes +
+                         ledger->graph_pool_bytes + ledger->outside_bytes;
+    uint64_t rest_bytes = less(total_bytes, own_bytes + free_bytes);
+    ledger->total_bytes = total_bytes;
+    ledger->free_bytes = free_bytes;
+    ledger->other_process_bytes = MIN_OF(ledger->other_process_bytes, rest_bytes);
+    ledger->unaccounted_bytes = rest_bytes - ledger->other_process_bytes;
+}
+
+static const struct device_sample *sample_for(const struct map *samples, pool_id place)
+{
+    const struct device_sample *sample =
+        pool_is_host(place) ? NULL : map_find(samples, pool_device(place));
+    return sample && sample->time_us ? sample : NULL;
+}
+
+struct ledger ledger_at_oom(const struct state *state, const struct map *samples,
+                            const struct event *oom)
+{
+    struct ledger ledger = own_lines(state, oom->pool);
+    const struct device_sample *sample = sample_for(samples, oom->pool);
+    bool is_fresh = sample && sample->time_us + FRESH_SAMPLE_US >= oom->time_us;
+    if (is_fresh)
+        add_neighbours(&ledger, sample);
+    /* With no context to ask, as when a context is what failed, NVML's figures stand in. */
+    if (oom->address)
+        balance(&ledger, oom->address, oom->detail);
+    else if (is_fresh)
+        balance(&ledger, sample->total_bytes, less(sample->total_bytes, sample->used_bytes));
+    return ledger;
+}
+
+struct ledger ledger_now(const struct state *state, const struct map *samples, pool_id place)
+{
+    struct ledger ledger = own_lines(state, place);
+    const struct device_sample *sample = sample_for(samples, place);
+    if (!sample)
+        return ledger;
+    add_neighbours(&ledger, sample);
+    uint64_t used_bytes =
+        less(sample->used_bytes, sample->own_bytes) + own_device_bytes(state, pool_device(place));
+    balance(&ledger, sample->total_bytes, less(sample->total_bytes, used_bytes));
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    array_free(&ledger->libraries);
+    array_free(&ledger->neighbours);
 }

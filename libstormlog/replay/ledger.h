@@ -1,20 +1,39 @@
-/* Where a device's memory was at one moment, as far as this process can tell. */
+/* Where a device's memory was at one moment:
+ *
+ *   total = tensors + waiting + idle + graph pools + outside + other processes + unaccounted + free
+ *
+ * The host has a ledger too, with only its tensors and, as `outside`, its pinned memory. */
 #pragma once
 
-#include "format/state.h"
+#include "replay/device_samples.h"
+#include "replay/libraries.h"
 
-/* total = tensors + waiting + idle + outside + unaccounted + free, when the total is known. */
 struct ledger {
-    uint64_t total_bytes; /* 0 when the driver could not be asked, and for the host */
-    uint64_t free_bytes;
+    pool_id place;        /* any pool on the device */
+    uint64_t total_bytes; /* 0 when nothing has told; free and unaccounted are then unknown too */
     uint64_t tensor_bytes;
-    uint64_t waiting_bytes; /* freed, and still in use by a stream */
-    uint64_t idle_bytes;    /* reserved by a framework's pool, and unused */
-    uint64_t outside_bytes; /* this process's own, straight from the driver */
+    uint64_t waiting_bytes;    /* freed, and still in use by a stream */
+    uint64_t idle_bytes;       /* reserved by a pool, and unused */
+    uint64_t graph_pool_bytes; /* the same in private pools, which nothing else may use */
+    uint64_t outside_bytes;    /* this process's own, straight from the driver */
+    uint64_t other_process_bytes;
     uint64_t unaccounted_bytes;
+    uint64_t free_bytes;
+
     uint64_t largest_hole_bytes;
-    pool_id framework_pool; /* the largest there; 0 if there is none */
+    bool knows_neighbours;   /* otherwise they are in the unaccounted bytes */
+    struct array libraries;  /* struct library_use: the outside bytes */
+    struct array neighbours; /* struct neighbour */
+    pool_id framework_pool;  /* the one with the most tensors; 0 if there is none */
+    pool_id idle_pool;       /* the one with the most idle bytes */
     pool_id outside_pool;
 };
 
-struct ledger ledger_at_oom(const struct state *state, const struct event *oom);
+/* The free bytes are those that the driver gave at the failure itself. */
+struct ledger ledger_at_oom(const struct state *state, const struct map *samples,
+                            const struct event *oom);
+
+/* The last sample, brought up to date with what this process has done since. */
+struct ledger ledger_now(const struct state *state, const struct map *samples, pool_id place);
+
+void ledger_free(struct ledger *ledger);

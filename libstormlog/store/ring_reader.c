@@ -46,14 +46,13 @@ struct ring *ring_read(const char *path, const char *process_id)
     return ring;
 }
 
-bool ring_note_signal(const char *path, int signal_number, uint64_t time_us)
+bool ring_note_ending(const char *path, const struct ending *ending)
 {
     int descriptor = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
     if (descriptor < 0)
         return false;
-    struct ending ending = {ENDING_SIGNAL, signal_number, time_us};
     bool noted =
-        pwrite(descriptor, &ending, sizeof ending, offsetof(struct ring, ending)) == sizeof ending;
+        pwrite(descriptor, ending, sizeof *ending, offsetof(struct ring, ending)) == sizeof *ending;
     close(descriptor);
     return noted;
 }

@@ -7,5 +7,5 @@
  * written, the slots from `tail` to `head` are still those of that lap. Free it with free(). */
 struct ring *ring_read(const char *path, const char *process_id);
 
-/* Notes in a dead process's ring which signal ended it. */
-bool ring_note_signal(const char *path, int signal_number, uint64_t time_us);
+/* Notes in a dead process's ring what an onlooker knows of its end. */
+bool ring_note_ending(const char *path, const struct ending *ending);

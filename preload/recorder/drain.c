@@ -56,7 +56,7 @@ static int try_append(struct drain *drain, struct record_header header, const st
                       size_t part_count)
 {
     int error = 0;
-    if (drain->writer.descriptor < 0 && !(error = home_restore(&drain->home)))
+    if (!segment_writer_is_open(&drain->writer) && !(error = home_restore(&drain->home)))
         error = open_segment(drain);
     if (!error)
         error = segment_writer_append(&drain->writer, header, parts, part_count);
@@ -71,7 +71,8 @@ static bool append(struct drain *drain, struct record_header header, const struc
                    size_t part_count)
 {
     bool precious = header.kind == RECORD_ENDING || header.flags & RECORD_HAS_OOM;
-    if (!parts || (!precious && drain->writer.descriptor < 0 && monotonic_us() < drain->retry_us))
+    if (!parts ||
+        (!precious && !segment_writer_is_open(&drain->writer) && monotonic_us() < drain->retry_us))
         return false;
     int error = try_append(drain, header, parts, part_count);
     if (error == -ESTALE)
@@ -98,7 +99,7 @@ static void summarise_and_rotate(struct drain *drain)
         write_summary(drain);
         drain->summarised_percent = percent;
     }
-    int error = percent >= 100 && drain->writer.descriptor >= 0 ? open_segment(drain) : 0;
+    int error = percent >= 100 && segment_writer_is_open(&drain->writer) ? open_segment(drain) : 0;
     if (error)
         note_failure(drain, error);
 }
@@ -129,6 +130,19 @@ static void add_losses(struct drain *drain)
     entry_write(&drain->batch.entries, &entry);
 }
 
+static void add_host_sample(struct drain *drain)
+{
+    uint64_t now_us = monotonic_us();
+    if (now_us < drain->sampled_us + DRAIN_INTERVAL_US / 2)
+        return;
+    drain->sampled_us = now_us;
+    if (!host_sampler_read(&drain->host_sampler, &drain->state.host,
+                           now_us + drain->clock_offset_us))
+        return;
+    struct entry entry = host_sample_entry(&drain->state.host);
+    entry_write(&drain->batch.entries, &entry);
+}
+
 /* Returns false when there was nothing to take. */
 static bool drain_batch(struct drain *drain, uint64_t head)
 {
@@ -139,6 +153,7 @@ static bool drain_batch(struct drain *drain, uint64_t head)
     ring_collect(ring, drain->home.slot_count, &drain->cursor, head,
                  drain_batch_slots(drain->home.slot_count), batch);
     add_losses(drain);
+    add_host_sample(drain);
     if (drain->cursor.position == start && !batch->entries.count)
         return false;
 
@@ -214,7 +229,7 @@ bool drain_open(struct drain *drain)
     identify(drain);
     drain->batch = BATCH_EMPTY;
     drain->encoder = encoder_new();
-    drain->writer.descriptor = -1;
+    host_sampler_open(&drain->host_sampler, &drain->state);
     drain->flushed_us = drain->touched_us = drain->summarised_us = monotonic_us();
     int error = drain->encoder ? 0 : -ENOMEM;
     if (!error)
@@ -225,14 +240,22 @@ bool drain_open(struct drain *drain)
         error = open_segment(drain);
     if (error) {
         report_output(drain, "not recording", error);
+        host_sampler_close(&drain->host_sampler);
         if (drain->home.ring)
             home_remove_ring(&drain->home);
     }
     return !error;
 }
 
+void drain_close_files(struct drain *drain)
+{
+    segment_writer_close(&drain->writer);
+    host_sampler_close(&drain->host_sampler);
+}
+
 void drain_close(struct drain *drain)
 {
+    drain->sampled_us = 0;
     drain_step(drain, true);
     drain->cursor.skip_uncommitted = true; /* other threads may be cut off by the exit */
     drain_step(drain, true);
@@ -244,5 +267,5 @@ void drain_close(struct drain *drain)
     entry_write(&drain->batch.entries, &ending);
     if (append(drain, header_for(drain, RECORD_ENDING), &drain->batch.entries, 1))
         home_remove_ring(&drain->home);
-    segment_writer_close(&drain->writer);
+    drain_close_files(drain);
 }

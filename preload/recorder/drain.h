@@ -2,6 +2,7 @@
  * All of it runs on the recorder's own thread. */
 #pragma once
 
+#include "recorder/host_sampler.h"
 #include "recorder/segment_writer.h"
 
 struct drain {
@@ -13,11 +14,13 @@ struct drain {
 
     struct home home;
     struct segment_writer writer;
+    struct host_sampler host_sampler;
     struct ring_cursor cursor;
     struct encoder *encoder;
     struct batch batch;
     bool is_worker;
     uint64_t flushed_us;
+    uint64_t sampled_us;
     uint64_t retry_us;
     uint64_t touched_us;
     uint64_t summarised_us;
@@ -42,3 +45,6 @@ void drain_step(struct drain *drain, bool everything);
 
 /* Writes the rest and the ring's ending. The ring's file stays only if that fails. */
 void drain_close(struct drain *drain);
+
+/* For the child of a fork, which must write nothing. */
+void drain_close_files(struct drain *drain);

@@ -5,9 +5,6 @@
 #include "system/procfs.h"
 #include "system/thread.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 enum {
     OPEN_PATIENCE_US = 5 * SECOND_US,
     CLOSE_PATIENCE_US = 1500 * MILLISECOND_US, /* the ring keeps what this cuts off */
@@ -52,7 +49,7 @@ void drain_thread_wake(void)
 static bool is_last_thread(void)
 {
     struct process_status status;
-    return __atomic_load_n(&main_has_exited, __ATOMIC_RELAXED) &&
+    return drain_thread_saw_main_exit() &&
            (!procfs_status(getpid(), &status) || (status.state == 'Z' && status.threads <= 2));
 }
 
@@ -93,16 +90,8 @@ static void *run(void *must_open)
 
 static int spawn(bool must_open)
 {
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, must_open ? drain : NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
-        pthread_detach(thread);
-    else if (message_first_about(TROUBLE_OUTPUT))
+    int error = thread_spawn(run, must_open ? drain : NULL);
+    if (error && message_first_about(TROUBLE_OUTPUT))
         message_print("not recording: cannot start a thread: %s; the job goes on", strerror(error));
     return error;
 }
@@ -154,4 +143,9 @@ bool drain_thread_finish(void)
 void drain_thread_note_main_exit(void)
 {
     __atomic_store_n(&main_has_exited, true, __ATOMIC_RELAXED);
+}
+
+bool drain_thread_saw_main_exit(void)
+{
+    return __atomic_load_n(&main_has_exited, __ATOMIC_RELAXED);
 }

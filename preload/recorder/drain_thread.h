@@ -1,4 +1,4 @@
-/* The recorder's one thread. It takes no signals, and every wait for it is bounded. */
+/* The drain's thread. It takes no signals, and every wait for it is bounded. */
 #pragma once
 
 #include "recorder/drain.h"
@@ -19,3 +19,4 @@ bool drain_thread_finish(void);
 /* After pthread_exit on the main thread, a process lives until its last thread ends. From this
  * call on, ours watches for being the last. */
 void drain_thread_note_main_exit(void);
+bool drain_thread_saw_main_exit(void);

@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include "recorder/config.h"
+#include "recorder/device_sampler.h"
 #include "recorder/drain_thread.h"
 #include "recorder/lifecycle.h"
 #include "recorder/profile.h"
@@ -126,6 +127,8 @@ static inline void wake_drain_if_due(uint64_t position, uint32_t count)
 
 void recorder_append(struct event *event)
 {
+    if (event->kind >= EVENT_OOM && event->kind < EVENT_SHUTDOWN)
+        device_sampler_notice(event);
     if (!thread_id)
         thread_id = syscall(SYS_gettid);
     event->thread = thread_id;
@@ -200,6 +203,15 @@ void recorder_trouble(enum trouble trouble, const char *format, ...)
     errno = saved_errno;
 }
 
+bool recorder_copy_fact(const char *key, char *value, size_t value_bytes)
+{
+    pthread_mutex_lock(&lock);
+    const char *text = facts_text(&facts, key);
+    snprintf(value, value_bytes, "%s", text ? text : "");
+    pthread_mutex_unlock(&lock);
+    return text;
+}
+
 void recorder_refresh_environment(void)
 {
     struct array current = FACTS_EMPTY;
@@ -234,13 +246,14 @@ void recorder_after_fork_in_child(void)
     pthread_mutex_init(&lock, NULL);
     thread_id = 0;
     stalled = false;
+    device_sampler_after_fork_in_child();
     if (phase() != RECORDER_ON && phase() != RECORDER_PARKED)
         return;
     fork_lineage = &drain->home.lineage;
     fork_lineage->parent = drain->home.process;
     fork_lineage->parent_rank = facts_number(&facts, "rank", -1);
     fork_lineage->launcher = 0;
-    segment_writer_close(&drain->writer);
+    drain_close_files(drain);
     munmap(ring, ring_file_bytes(slot_count));
     set_phase(RECORDER_IDLE);
 }

@@ -42,5 +42,7 @@ __attribute__((format(printf, 2, 3))) void recorder_fact(const char *key, const 
 __attribute__((format(printf, 2, 3))) void recorder_trouble(enum trouble trouble,
                                                             const char *format, ...);
 
+bool recorder_copy_fact(const char *key, char *value, size_t value_bytes);
+
 /* Records the environment's facts again. */
 void recorder_refresh_environment(void);

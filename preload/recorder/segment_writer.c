@@ -14,8 +14,6 @@ enum {
     LARGEST_SEGMENT_BYTES = 4 << 20,
     MOST_SEGMENT_EVENTS = 4 << 20,
     SEGMENTS_IN_BUDGET = 12,
-    /* Above the numbers that a job is handed, so that it does not find its own shifted. */
-    HIGH_DESCRIPTOR = 768,
 };
 
 int segment_writer_init(struct segment_writer *writer, const struct home *home, uint64_t cap_bytes)
@@ -27,55 +25,22 @@ int segment_writer_init(struct segment_writer *writer, const struct home *home, 
         .packer = packer_new(),
         .kept = ARRAY_OF(struct kept_segment),
         .budget_bytes = cap_bytes - ring_file_bytes(home->slot_count) - slack_bytes,
-        .descriptor = -1,
+        .file = HELD_FILE_CLOSED,
     };
     return writer->packer ? 0 : -ENOMEM;
 }
 
-/* A job may close every descriptor and get our number for a file of its own. */
-static bool descriptor_is_ours(const struct segment_writer *writer, struct stat *status)
-{
-    return fstat(writer->descriptor, status) == 0 && status->st_dev == writer->device &&
-           status->st_ino == writer->inode;
-}
-
 void segment_writer_close(struct segment_writer *writer)
 {
-    struct stat status;
-    if (writer->descriptor >= 0 && descriptor_is_ours(writer, &status))
-        close(writer->descriptor);
-    writer->descriptor = -1;
-}
-
-static int adopt_descriptor(struct segment_writer *writer, int descriptor, const char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) != 0) {
-        close(descriptor);
-        return -ESTALE;
-    }
-    writer->device = status.st_dev;
-    writer->inode = status.st_ino;
-    writer->descriptor = descriptor;
-    int high = fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
-    if (high >= 0) {
-        segment_writer_close(writer);
-        writer->descriptor = high;
-    }
-    return 0;
+    held_file_close(&writer->file);
 }
 
 static int check_descriptor(struct segment_writer *writer)
 {
-    struct stat status;
-    if (descriptor_is_ours(writer, &status))
-        return status.st_nlink ? 0 : -ESTALE;
-    struct path path = segment_path(writer->home->process_directory.text, writer->sequence);
-    int descriptor = open(path.text, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno == ENOENT ? -ESTALE : -errno;
-    int error = adopt_descriptor(writer, descriptor, path.text);
-    return error || descriptor_is_ours(writer, &status) ? error : -EBADF;
+    const char *directory = writer->home->process_directory.text;
+    struct path path = writer->checkpoint_bytes ? segment_path(directory, writer->sequence)
+                                                : path_format("%s/" NEW_SEGMENT_NAME, directory);
+    return held_file_check(&writer->file, path.text, O_WRONLY | O_APPEND);
 }
 
 static bool drop_for(struct segment_writer *writer, uint64_t extra_bytes, size_t spared,
@@ -104,7 +69,7 @@ static int write_bytes(struct segment_writer *writer, const void *data, size_t s
     int error = check_descriptor(writer);
     if (error)
         return error;
-    error = file_write(writer->descriptor, data, size_bytes);
+    error = file_write(writer->file.descriptor, data, size_bytes);
     if (error)
         return error; /* readers take a torn record for the segment's end */
     writer->size_bytes += size_bytes;
@@ -188,7 +153,8 @@ int segment_writer_open(struct segment_writer *writer, const struct state *state
     writer->first_event = state->totals.events;
 
     int descriptor = file_create(draft.text);
-    int error = descriptor < 0 ? descriptor : adopt_descriptor(writer, descriptor, draft.text);
+    int error =
+        descriptor < 0 ? descriptor : held_file_adopt(&writer->file, descriptor, draft.text);
     if (!error)
         error = write_opening(writer, state, ring_position);
     if (!error && rename(draft.text, segment_path(directory, writer->sequence).text) != 0)
@@ -217,6 +183,6 @@ unsigned segment_writer_percent(const struct segment_writer *writer, const struc
 
 void segment_writer_touch(struct segment_writer *writer)
 {
-    if (writer->descriptor >= 0 && check_descriptor(writer) == 0)
-        futimens(writer->descriptor, NULL);
+    if (segment_writer_is_open(writer) && check_descriptor(writer) == 0)
+        futimens(writer->file.descriptor, NULL);
 }

@@ -5,6 +5,7 @@
 #include "format/record.h"
 #include "format/state.h"
 #include "recorder/home.h"
+#include "system/held_file.h"
 
 struct segment_writer {
     const struct home *home;
@@ -13,9 +14,7 @@ struct segment_writer {
     uint64_t budget_bytes;
     uint32_t sequence;
     /* The open segment: */
-    int descriptor; /* -1 when there is none */
-    dev_t device;
-    ino_t inode;
+    struct held_file file;
     uint64_t size_bytes;
     uint64_t checkpoint_bytes;
     uint64_t first_event;
@@ -36,6 +35,11 @@ unsigned segment_writer_percent(const struct segment_writer *writer, const struc
 
 /* Gives up the oldest segment that is neither the newest nor near an OOM, for its disk space. */
 bool segment_writer_drop_oldest(struct segment_writer *writer);
+
+static inline bool segment_writer_is_open(const struct segment_writer *writer)
+{
+    return writer->file.descriptor >= 0;
+}
 
 void segment_writer_touch(struct segment_writer *writer);
 void segment_writer_close(struct segment_writer *writer);

@@ -110,11 +110,28 @@ static struct path note_path(const char *directory, pid_t launcher)
                        id_from_seed(procfs_unique_key(launcher).text).text);
 }
 
+/* A process that the kernel kills for memory says nothing. Its parent then fails in turn. */
+static void verdict_for_killed_child(const struct drain *drain)
+{
+    const struct state *state = &drain->state;
+    if (state->ending.code == 0 || !state->host.last_kill_us || drain->is_worker ||
+        config()->runner[0] || state->host.last_kill_us + AFTERMATH_US < state->ending.time_us)
+        return;
+    const char *session_directory = drain->home.session_directory.text;
+    if (file_create_with(PATH_IN(session_directory, VERDICT_MARK_NAME), "") == 0)
+        run_tool(session_directory, NULL,
+                 facts_text(&state->facts, "rank") ? 0 : VERDICT_PATIENCE_US);
+}
+
 void verdict_for_own_death(const struct drain *drain)
 {
     const struct state *state = &drain->state;
-    if (config()->quiet || fate_of_last_oom(state, state->ending.time_us) == FATE_SURVIVED)
+    if (config()->quiet)
         return;
+    if (fate_of_last_oom(state, state->ending.time_us) == FATE_SURVIVED) {
+        verdict_for_killed_child(drain);
+        return;
+    }
     const struct lineage *lineage = &drain->home.lineage;
     const char *session_directory = drain->home.session_directory.text;
     struct rank rank = {.rank = facts_number(&state->facts, "rank", -1),

@@ -1,8 +1,10 @@
-/* Time, bounded waits and thread-local data, fit for use in a hook or a signal handler.
+/* Time, bounded waits, threads and thread-local data, fit for use in a hook.
  * None of these is a cancellation point. */
 #pragma once
 
 #include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -63,4 +65,19 @@ static inline void sleep_us(uint64_t duration_us)
 {
     uint32_t word = 0;
     futex_wait(&word, 0, duration_us);
+}
+
+/* A detached thread that takes none of the job's signals. Returns 0 or an errno. */
+static inline int thread_spawn(void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        pthread_detach(thread);
+    return error;
 }

@@ -16,7 +16,7 @@ SIMGPU = ROOT / "test" / "simgpu"
 LIBRARY = BUILD / "lib" / "libstormlog.so"
 # A library built with a sanitizer needs that sanitizer's runtime loaded before it.
 PRELOAD = " ".join(filter(None, [os.environ.get("STORMLOG_TEST_RUNTIME"), str(LIBRARY)]))
-IN_CI = os.environ.get("CI") == "true"
+SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 FOREIGN_VARIABLES = ("STORMLOG_", "SLURM_", "OMPI_", "TORCHELASTIC_", "PYTORCH_", "LD_PRELOAD")

@@ -70,16 +70,15 @@ def assert_nothing_lost(work):
 )
 def test_death_at_any_moment_loses_and_doubles_nothing(work, number, share):
     chance = random.Random(number)
-    rotated = 0
-    for _ in range(KILL_ROUNDS // share):
+    for round_number in range(KILL_ROUNDS // share):
         with start_writers(work, ASAN_OPTIONS="handle_segv=0") as job:
-            time.sleep(chance.uniform(0, 0.08))
+            if round_number % 2:  # half of the rounds are at the cap, and dropping segments
+                wait_until(lambda: not any(work.out.glob("*/*/000001.slog")))
+            time.sleep(chance.uniform(0, 0.04))
             job.send_signal(number)
         assert job.returncode == -number
         assert assert_nothing_lost(work)["session"]["status"] == "interrupted"
-        rotated += work.segments()[0].name != "000001.slog"
         work.clear()
-    assert rotated, "no round got as far as dropping a segment"
 
 
 def test_a_running_session_reads_as_a_consistent_prefix(work):

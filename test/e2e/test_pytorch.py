@@ -120,18 +120,19 @@ def test_every_block_and_segment_equals_pytorchs_own_history(work, wheel, settin
     ]
 
     latest = {event["address"]: event for event in allocations}
-    holes = [0]
+    holes, in_graph_pools = [0], []
     for segment in snapshot["segments"]:
         first, second = segment["segment_pool_id"]
         for block in segment["blocks"]:
             if block["state"] == "inactive":
-                holes.append(block["size"])
+                (in_graph_pools if first or second else holes).append(block["size"])
                 continue
             event = latest[block["address"]]
             assert (event["size_bytes"], event["group"]) == (block["size"], first << 32 | second)
     assert any(segment["segment_pool_id"] != [0, 0] for segment in snapshot["segments"])
     ledger = work.analyze()["ooms"][0]["ledger"]
     assert (ledger["largest_hole_bytes"], ledger["idle_bytes"]) == (max(holes), sum(holes))
+    assert ledger["graph_pool_bytes"] == sum(in_graph_pools) > 0
 
 
 @pytest.mark.parametrize("wheel", WHEELS)

@@ -12,6 +12,7 @@ from harness import (
     MIB,
     PROGRAMS,
     ROOT,
+    SCHEMA,
     cuda_program,
     line_of,
     place,
@@ -21,7 +22,6 @@ from harness import (
 )
 
 FAILURES = PROGRAMS / "failures.py"
-SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
 
 
 def fail(work, name, status=1, env="torch", **variables):
@@ -58,10 +58,7 @@ def test_one_screen_follows_the_traceback_and_the_bundle_travels(work, wheel):
     jsonschema.validate(report, SCHEMA)
     (oom,) = report["ooms"]
     assert (oom["fatal"], oom["fatal_certainty"], oom["device"]) == (True, "certain", "cuda:0")
-    ledger = dict(oom["ledger"])
-    del ledger["largest_hole_bytes"]
-    assert ledger["unaccounted_bytes"] == 64 * MIB
-    assert ledger.pop("total_bytes") == 8 * GIB == sum(ledger.values())
+    assert (oom["ledger"]["total_bytes"], oom["ledger"]["unaccounted_bytes"]) == (8 * GIB, 64 * MIB)
     explanation = work.tool("oom", status=3).stdout
     assert "Stack of the request" in explanation and "Last events before it" in explanation
 

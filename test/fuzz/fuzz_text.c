@@ -1,5 +1,6 @@
 /* Everything that reads text: settings, sizes, times, ranks, environments, command lines. */
 #include "common/arguments.h"
+#include "format/cgroup.h"
 #include "format/launch.h"
 #include "format/settings.h"
 #include "fuzz.h"
@@ -19,6 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     uint64_t time_us;
     time_parse(text, 0, &time_us);
     rank_list_holds(text, 0);
+    cgroup_usage_bytes(text);
+    cgroup_kills(text);
 
     struct array block = {text, size_bytes, 0, 1};
     struct array line = ARRAY_OF(char);

@@ -4,8 +4,10 @@
 #define __CUDA_API_VERSION_INTERNAL /* for the ABIs that newer ones have replaced */
 #include <cuda.h>
 #include <cudaTypedefs.h>
+#include <nvml.h>
 #else
 #include "hooks/cuda_types.h"
+#include "recorder/nvml_types.h"
 #endif
 #include "hooks/cuda_abi.h"
 
@@ -51,5 +53,11 @@ int main(void)
     SHOW(offsetof(CUDA_ARRAY3D_DESCRIPTOR, Flags));
     SHOW(offsetof(CUmemAllocationProp, location.type));
     SHOW(offsetof(CUmemAllocationProp, location.id));
+    SHOW(NVML_SUCCESS);
+    SHOW(NVML_VALUE_NOT_AVAILABLE);
+    SHOW(offsetof(nvmlMemory_t, free));
+    SHOW(sizeof(nvmlMemory_t));
+    SHOW(offsetof(nvmlProcessInfo_v2_t, usedGpuMemory));
+    SHOW(sizeof(nvmlProcessInfo_v2_t));
     return 0;
 }

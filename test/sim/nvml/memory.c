@@ -3,6 +3,11 @@
 #include "common/machine.h"
 #include "nvml/device.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#define HOST_PID_OFFSET 5000000
+
 /* What NVML gives as the instance of a process on a device without MIG. */
 #define NO_INSTANCE UINT32_MAX
 
@@ -35,6 +40,17 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     return NVML_SUCCESS;
 }
 
+/* In a container NVML gives the host's pids, or no processes at all. */
+static void disguise_as_in_container(struct ledger_holder *holders, unsigned *count)
+{
+    const char *pids = getenv("SIMGPU_NVML_PIDS");
+
+    if (pids && strcmp(pids, "none") == 0)
+        *count = 0;
+    for (unsigned i = 0; pids && strcmp(pids, "host") == 0 && i < *count; i++)
+        holders[i].pid += HOST_PID_OFFSET;
+}
+
 /* `count` comes in as the room that the caller has, and goes out as the number of processes. */
 static nvmlReturn_t list_holders(nvmlDevice_t device, unsigned *count,
                                  struct ledger_holder holders[LEDGER_ROWS])
@@ -46,6 +62,7 @@ static nvmlReturn_t list_holders(nvmlDevice_t device, unsigned *count,
     if (result)
         return result;
     *count = (unsigned)ledger_holders(index, holders);
+    disguise_as_in_container(holders, count);
     return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 

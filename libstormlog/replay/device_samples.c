@@ -1,0 +1,113 @@
+#include "replay/device_samples.h"
+
+#include "store/memory.h"
+
+/* As many as the recorder lists, twice over. */
+enum {
+    MOST_LISTED = 256
+};
+
+uint64_t idle_driver_pool_bytes(const struct state *state, int device)
+{
+    const struct pool *pools =
+        map_find(&state->pools, pool_of(ALLOCATOR_CUDA, MEMORY_DRIVER_POOLS, device));
+    if (!pools)
+        return 0;
+    uint64_t used_bytes = 0;
+    map_each (const struct block, block, &state->blocks[LAYER_DRIVER])
+        if (block->flags & FLAG_STREAM_ORDERED && !pool_is_host(block->pool) &&
+            pool_device(block->pool) == device)
+            used_bytes += block->size_bytes;
+    return pools->reserved_bytes - MIN_OF(pools->reserved_bytes, used_bytes);
+}
+
+uint64_t own_device_bytes(const struct state *state, int device)
+{
+    uint64_t bytes = idle_driver_pool_bytes(state, device);
+    map_each (const struct pool, pool, &state->pools) {
+        enum memory memory = pool_memory(pool->id);
+        if (pool_is_driver(pool->id) && pool_device(pool->id) == device &&
+            (memory == MEMORY_DEVICE || memory == MEMORY_BACKING || memory == MEMORY_STATIC))
+            bytes += pool->live_bytes;
+    }
+    return bytes;
+}
+
+static int compare_neighbours(const void *left, const void *right)
+{
+    return compare_numbers(((const struct neighbour *)right)->bytes,
+                           ((const struct neighbour *)left)->bytes);
+}
+
+/* Inside a container our pid means nothing, and may even be some other process's. What is certain
+ * is that our own line has at least the bytes that we recorded. So unless a line has both, the
+ * smallest that is large enough is taken for ours. Returns its index, or -1. */
+static long find_self(const struct array *listed, uint64_t pid, uint64_t own_bytes)
+{
+    long self = -1;
+    for (size_t index = 0; index < listed->count; index++) {
+        const struct neighbour *line = array_at(listed, index);
+        if (line->bytes < own_bytes)
+            break;
+        self = index;
+        if (line->pid == pid)
+            break;
+    }
+    return self;
+}
+
+static bool has_context_on(const struct state *state, int device)
+{
+    map_each (const struct pool, pool, &state->pools)
+        if (!pool_is_host(pool->id) && pool_device(pool->id) == device &&
+            (pool->allocations || pool->contexts))
+            return true;
+    return false;
+}
+
+static void complete(struct device_sample *sample, const struct state *state,
+                     const struct event *event)
+{
+    struct array listed = sample->listed;
+    sample->listed = sample->neighbours;
+    sample->listed.count = 0;
+    sample->time_us = event->time_us;
+    sample->total_bytes = event->address;
+    sample->used_bytes = event->size_bytes;
+    sample->own_bytes = own_device_bytes(state, sample->device);
+    array_sort(&listed, compare_neighbours);
+    bool is_whole = listed.count && listed.count == event->group;
+    bool is_listed = has_context_on(state, sample->device);
+    long self = is_listed
+                    ? find_self(&listed, facts_number(&state->facts, "pid", 0), sample->own_bytes)
+                    : -1;
+    sample->knows_neighbours = is_whole && (self >= 0 || !is_listed);
+    if (self >= 0)
+        array_remove(&listed, self);
+    listed.count = sample->knows_neighbours ? listed.count : 0;
+    sample->neighbours = listed;
+}
+
+void device_samples_observe(struct map *samples, const struct state *state,
+                            const struct event *event)
+{
+    if (event->kind != EVENT_DEVICE_PROCESS && event->kind != EVENT_DEVICE_SAMPLE)
+        return;
+    struct device_sample *sample = must(map_obtain(samples, pool_device(event->pool)));
+    if (!sample->listed.item_bytes)
+        sample->listed = sample->neighbours = ARRAY_OF(struct neighbour);
+    if (event->kind == EVENT_DEVICE_SAMPLE)
+        complete(sample, state, event);
+    else if (sample->listed.count < MOST_LISTED)
+        *(struct neighbour *)must(array_push(&sample->listed)) =
+            (struct neighbour){event->detail, event->size_bytes};
+}
+
+void device_samples_free(struct map *samples)
+{
+    map_each (struct device_sample, sample, samples) {
+        array_free(&sample->neighbours);
+        array_free(&sample->listed);
+    }
+    map_free(samples);
+}

@@ -1,0 +1,34 @@
+/* The latest word from NVML on each device, with this process told apart from its neighbours. */
+#pragma once
+
+#include "format/state.h"
+
+struct neighbour {
+    uint64_t pid; /* the host's, which inside a container is none of its own */
+    uint64_t bytes;
+};
+
+struct device_sample {
+    uint64_t device;
+    uint64_t time_us;
+    uint64_t total_bytes;
+    uint64_t used_bytes;
+    uint64_t own_bytes;      /* that the events accounted for at that time */
+    bool knows_neighbours;   /* NVML's list had this process in it, or had no need to */
+    struct array neighbours; /* struct neighbour, largest first */
+    struct array listed;     /* for the sample that is still to come */
+};
+
+#define DEVICE_SAMPLES_EMPTY MAP_OF(struct device_sample)
+
+/* Takes every event, with the state as it was before it. */
+void device_samples_observe(struct map *samples, const struct state *state,
+                            const struct event *event);
+
+void device_samples_free(struct map *samples);
+
+/* The bytes that the driver has given this process on a device, as far as the events tell. */
+uint64_t own_device_bytes(const struct state *state, int device);
+
+/* What the driver's stream-ordered pools reserve there and do not use; known only with CUPTI. */
+uint64_t idle_driver_pool_bytes(const struct state *state, int device);

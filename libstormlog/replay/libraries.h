@@ -1,0 +1,12 @@
+/* Names the library behind an allocation that came straight from the driver. */
+#pragma once
+
+#include "format/state.h"
+
+struct library_use {
+    char name[64];
+    uint64_t bytes;
+};
+
+/* Adds what each library holds of a pool to an array of struct library_use, largest first. */
+void libraries_of_pool(const struct state *state, pool_id pool, struct array *uses);

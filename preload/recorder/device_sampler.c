@@ -1,0 +1,222 @@
+#include "recorder/device_sampler.h"
+
+#include "format/hash.h"
+#include "recorder/drain_thread.h"
+#include "recorder/nvml_types.h"
+#include "recorder/recorder.h"
+#include "system/thread.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEVICES = UINT8_MAX + 1,
+    MOST_PROCESSES = 128,
+    INTERVAL_US = SECOND_US,
+    REPEAT_US = 10 * SECOND_US, /* an unchanged sample too, so that each segment soon has one */
+    PATIENCE_US = SECOND_US,    /* of an OOM, and of the exit */
+};
+
+static struct device {
+    bool watched;
+    nvmlDevice_t handle;
+    uint64_t last_hash;
+    uint64_t last_us;
+} devices[DEVICES];
+
+enum stage {
+    UNSTARTED,
+    SAMPLING,
+    STOPPING,
+    STOPPED
+};
+
+static uint32_t stage;
+static uint32_t requests;
+static uint32_t answered; /* the value of `requests` that the last round started with */
+static uint32_t driver_events;
+static bool overdue;
+
+static nvmlReturn_t (*get_handle)(const char *, nvmlDevice_t *);
+static nvmlReturn_t (*get_memory)(nvmlDevice_t, nvmlMemory_t *);
+static nvmlReturn_t (*get_processes)(nvmlDevice_t, unsigned *, nvmlProcessInfo_v2_t *);
+
+static bool load_nvml(void)
+{
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    nvmlReturn_t (*initialise)(void) = library ? dlsym(library, "nvmlInit_v2") : NULL;
+    if (initialise) {
+        get_handle = dlsym(library, "nvmlDeviceGetHandleByUUID");
+        get_memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
+        get_processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v2");
+    }
+    bool loaded = initialise && get_handle && get_memory && initialise() == NVML_SUCCESS;
+    recorder_fact("hook.nvml", loaded ? "attached" : "not available, so other processes go unseen");
+    return loaded;
+}
+
+/* By UUID: NVML's own numbering ignores CUDA_VISIBLE_DEVICES, and has no place for MIG. */
+static nvmlDevice_t handle_of(int ordinal)
+{
+    char key[32];
+    char uuid[64];
+    nvmlDevice_t handle;
+    snprintf(key, sizeof key, "cuda.%d.uuid", ordinal);
+    if (!recorder_copy_fact(key, uuid, sizeof uuid))
+        return NULL;
+    if (get_handle(uuid, &handle) == NVML_SUCCESS)
+        return handle;
+    static const char INSTANCE_PREFIX[3] = "MIG";
+    memcpy(uuid, INSTANCE_PREFIX, sizeof INSTANCE_PREFIX);
+    return get_handle(uuid, &handle) == NVML_SUCCESS ? handle : NULL;
+}
+
+/* 0 where NVML will not say, as in some containers and under WSL. */
+static unsigned list_processes(nvmlDevice_t handle, nvmlProcessInfo_v2_t *processes)
+{
+    unsigned count = MOST_PROCESSES;
+    if (!get_processes || get_processes(handle, &count, processes) != NVML_SUCCESS ||
+        count > MOST_PROCESSES)
+        return 0;
+    for (unsigned index = 0; index < count; index++)
+        if (processes[index].usedGpuMemory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE)
+            return 0;
+    return count;
+}
+
+static void sample(int ordinal, bool requested)
+{
+    static nvmlProcessInfo_v2_t processes[MOST_PROCESSES];
+    struct device *device = &devices[ordinal];
+    uint32_t driver_events_before = __atomic_load_n(&driver_events, __ATOMIC_RELAXED);
+    nvmlMemory_t memory;
+    device->handle = device->handle ? device->handle : handle_of(ordinal);
+    if (!device->handle || get_memory(device->handle, &memory) != NVML_SUCCESS)
+        return;
+    unsigned count = list_processes(device->handle, processes);
+    uint64_t hash = memory.used;
+    for (unsigned index = 0; index < count; index++)
+        hash = hash_pair(hash + processes[index].pid, processes[index].usedGpuMemory);
+    /* Readers set a sample against the process's own bytes, so those must have stood still. */
+    bool steady = driver_events_before == __atomic_load_n(&driver_events, __ATOMIC_RELAXED);
+    bool is_news = hash != device->last_hash || monotonic_us() >= device->last_us + REPEAT_US;
+    if (!(requested || (steady && is_news)) || !recorder_running())
+        return;
+    device->last_hash = hash;
+    device->last_us = monotonic_us();
+
+    pool_id pool = pool_of(ALLOCATOR_CUDA, MEMORY_DEVICE, ordinal);
+    for (unsigned index = 0; index < count; index++)
+        recorder_append(&(struct event){.kind = EVENT_DEVICE_PROCESS,
+                                        .pool = pool,
+                                        .size_bytes = processes[index].usedGpuMemory,
+                                        .detail = processes[index].pid});
+    recorder_append(&(struct event){.kind = EVENT_DEVICE_SAMPLE,
+                                    .pool = pool,
+                                    .address = memory.total,
+                                    .size_bytes = memory.total - memory.free,
+                                    .detail = memory.free,
+                                    .group = count});
+}
+
+static bool is_sampling(void)
+{
+    return __atomic_load_n(&stage, __ATOMIC_ACQUIRE) == SAMPLING;
+}
+
+static void publish(uint32_t *word, uint32_t value)
+{
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    futex_wake(word);
+}
+
+static uint32_t wake_sampler(void)
+{
+    uint32_t request = __atomic_add_fetch(&requests, 1, __ATOMIC_RELEASE);
+    futex_wake(&requests);
+    return request;
+}
+
+/* NVML's destructors must not run while a call is in it. */
+static void stop(void)
+{
+    uint32_t expected = SAMPLING;
+    if (!__atomic_compare_exchange_n(&stage, &expected, STOPPING, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
+        return;
+    wake_sampler();
+    wait_for_change(&stage, STOPPING, PATIENCE_US);
+}
+
+static void *run(void *unused)
+{
+    pthread_setname_np(pthread_self(), "stormlog-nvml");
+    bool loaded = load_nvml();
+    atexit(stop); /* again, to come before any handler that NVML has just added */
+    /* After pthread_exit on the main thread, this one would keep the process alive. */
+    while (loaded && is_sampling() && !drain_thread_saw_main_exit()) {
+        uint32_t request = __atomic_load_n(&requests, __ATOMIC_ACQUIRE);
+        for (int ordinal = 0; ordinal < DEVICES && is_sampling(); ordinal++)
+            if (__atomic_load_n(&devices[ordinal].watched, __ATOMIC_ACQUIRE))
+                sample(ordinal, request != __atomic_load_n(&answered, __ATOMIC_RELAXED));
+        __atomic_store_n(&overdue, false, __ATOMIC_RELAXED);
+        publish(&answered, request);
+        if (is_sampling())
+            futex_wait(&requests, request, INTERVAL_US);
+    }
+    publish(&stage, STOPPED);
+    publish(&answered, __atomic_load_n(&requests, __ATOMIC_ACQUIRE));
+    return unused;
+}
+
+static void watch(int ordinal)
+{
+    if (__atomic_exchange_n(&devices[ordinal].watched, true, __ATOMIC_ACQ_REL))
+        return;
+    uint32_t expected = UNSTARTED;
+    if (!__atomic_compare_exchange_n(&stage, &expected, SAMPLING, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
+        futex_wake(&requests);
+    else if (atexit(stop) != 0 || thread_spawn(run, NULL) != 0)
+        publish(&stage, STOPPED);
+}
+
+/* After one wait in vain, no OOM waits again until NVML has answered. */
+static void sample_now(void)
+{
+    uint32_t request = wake_sampler();
+    uint64_t deadline_us = monotonic_us() + PATIENCE_US;
+    uint32_t seen;
+    while (is_sampling() && !__atomic_load_n(&overdue, __ATOMIC_RELAXED) &&
+           (int32_t)(request - (seen = __atomic_load_n(&answered, __ATOMIC_ACQUIRE))) > 0) {
+        uint64_t now_us = monotonic_us();
+        if (now_us < deadline_us)
+            futex_wait(&answered, seen, deadline_us - now_us);
+        else
+            __atomic_store_n(&overdue, true, __ATOMIC_RELAXED);
+    }
+}
+
+void device_sampler_notice(const struct event *event)
+{
+    __atomic_add_fetch(&driver_events, 1, __ATOMIC_RELAXED);
+    if (!event->pool || pool_is_host(event->pool))
+        return;
+    bool is_watched = __atomic_load_n(&devices[pool_device(event->pool)].watched, __ATOMIC_RELAXED);
+    if (is_watched && event->kind != EVENT_OOM)
+        return;
+    int saved_errno = errno;
+    if (pool_allocator(event->pool) == ALLOCATOR_CUDA)
+        watch(pool_device(event->pool));
+    if (event->kind == EVENT_OOM && is_sampling())
+        sample_now();
+    errno = saved_errno;
+}
+
+/* CUDA cannot be used in the fork of a process that has used it, and NVML's locks may be held. */
+void device_sampler_after_fork_in_child(void)
+{
+    stage = stage == UNSTARTED ? UNSTARTED : STOPPED;
+}

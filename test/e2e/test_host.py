@@ -1,0 +1,121 @@
+"""Host memory, and the kernel's OOM kill. The test plays the kernel, over files of its own."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import jsonschema
+import pytest
+from harness import GIB, MIB, PRELOAD, SCHEMA, compiled, tensors_variables, tool_path, wait_until
+
+JOB = """
+import os, sys, tensors, time
+ballast = b"x" * (100 << 20)
+kept = tensors.new(100 << 20)
+if sys.argv[1:]:
+    if os.fork():
+        os.wait()
+        sys.exit("a worker died")
+    more = tensors.new(100 << 20)
+print(os.getpid(), flush=True)
+time.sleep(60)
+"""
+
+
+class Cgroup:
+    """The limit is a level above the process's own group, and the mount hides the top."""
+
+    def __init__(self, work, version):
+        self.version, self.job = version, work.path / "mount" / "job"
+        (self.job / "task").mkdir(parents=True)
+        mount = "cgroup cgroup rw,memory" if version == 1 else "cgroup2 cgroup2 rw"
+        (work.path / "mountinfo").write_text(
+            f"1 1 0:1 /pod {work.path}/mount rw shared:1 - {mount}\n"
+        )
+        (work.path / "cgroup").write_text(
+            f"3:cpu:/\n{'4:memory' if version == 1 else '0:'}:/pod/job/task\n"
+        )
+        name = "memory.limit_in_bytes" if version == 1 else "memory.max"
+        (self.job / name).write_text(f"{GIB}\n")
+        (self.job / "task" / name).write_text("9223372036854771712\n" if version == 1 else "max\n")
+        self.use(300 * MIB)
+        self.count_kills(2)
+
+    def use(self, size):
+        lines = (
+            "rss 1\ntotal_cache 999\ntotal_rss {}\ntotal_shmem {}\n"
+            if self.version == 1
+            else "anon {}\nfile 999\nshmem {}\n"
+        )
+        (self.job / "memory.stat").write_text(lines.format(size - MIB, MIB))
+
+    def count_kills(self, count):
+        name = "memory.oom_control" if self.version == 1 else "memory.events"
+        (self.job / "task" / name).write_text(f"oom_kill_disable 0\noom 9\noom_kill {count}\n")
+
+
+def kill(work, cgroup, by_kernel, *arguments, runner=(), used=900 * MIB):
+    shim = compiled("fake_cgroup.c", "-shared", "-fPIC", name="libcgroup.so")
+    variables = tensors_variables(LD_PRELOAD=f"{PRELOAD} {shim}")
+    with work.start([*runner, sys.executable, "-c", JOB, *arguments], variables=variables) as job:
+        pid = int(job.stdout.readline())
+        cgroup.use(used)
+        wait_until(lambda: work.process("--process", pid)["host_memory"]["cgroup_bytes"] == used)
+        os.kill(pid, signal.SIGSTOP)  # so that it cannot see the count rise and live on
+        time.sleep(0.05)
+        cgroup.count_kills(2 + by_kernel)
+        os.kill(pid, signal.SIGKILL)
+        stderr = job.stderr.read()
+    report = work.analyze()
+    jsonschema.validate(report, SCHEMA)
+    return report, stderr
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_kill_at_the_limit_is_host_memory(work, version):
+    report, stderr = kill(work, Cgroup(work, version), True, runner=[tool_path("run")])
+    (oom,) = report["ooms"]
+    assert (oom["cause"], oom["killed"], oom["fatal_certainty"]) == ("host_memory", True, "certain")
+    assert (oom["host_memory"]["cgroup_limit_bytes"], oom["sites"][0]["line"]) == (GIB, 4)
+    assert "killed by the kernel" in stderr and "Cause: host memory." in stderr
+    work.tool("oom", stderr.split("Bundle: ")[1].strip(), status=3)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_plain_kill_is_not_even_at_the_limit(work, version):
+    report, stderr = kill(
+        work, Cgroup(work, version), False, runner=[tool_path("run")], used=GIB - MIB
+    )
+    assert report["ooms"] == []
+    assert "was killed by SIGKILL; no allocation failure explains it" in stderr
+
+
+@pytest.mark.parametrize("by_kernel", [True, False])
+def test_a_parent_is_the_witness_of_its_workers_death(work, by_kernel):
+    report, stderr = kill(work, Cgroup(work, 2), by_kernel, "with a worker", used=GIB - MIB)
+    worker = report["processes"][1]["id"]
+    assert [(oom["process"], oom["cause"]) for oom in report["ooms"]] == [
+        (worker, "host_memory")
+    ] * by_kernel
+    assert ("likely killed by the kernel" in stderr) == by_kernel
+
+
+@pytest.mark.parametrize("used, causes", [(GIB - MIB, ["inferred"]), (500 * MIB, [])])
+def test_with_no_witness_only_a_full_cgroup_is_evidence(work, used, causes):
+    report, _ = kill(work, Cgroup(work, 2), True, used=used)
+    assert [oom["fatal_certainty"] for oom in report["ooms"]] == causes
+
+
+def test_resident_bytes_are_the_kernels(work):
+    with work.start([sys.executable, "-c", JOB], variables=tensors_variables()) as job:
+        statm = Path(f"/proc/{int(job.stdout.readline())}/statm")
+
+        def difference():
+            resident = int(statm.read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+            return abs(work.process()["host_memory"]["resident_bytes"] - resident)
+
+        wait_until(lambda: difference() < 2 * MIB)
+        job.kill()
+    assert work.process()["peak_resident_bytes"] > 100 * MIB
