@@ -57,10 +57,12 @@ $(call objects,preload/hooks/cupti_*.c): $(BUILD)/obj/cupti.flags
 $(call objects,preload/hooks/cupti_*.c): DEFINES += $(CUPTI_FLAGS)
 
 # -z now: no lookup may wait for the loader later. -z nodelete: our thread and handlers stay.
+# --wrap: see preload/system/loader_gate.h.
 $(PRELOAD): $(PRELOAD_OBJECTS) $(FORMAT_OBJECTS) preload/libstormlog.map
 	@mkdir -p $(@D)
 	$(COMPILE) -shared $(LDFLAGS) -o $@ $(filter %.o,$^) -l:libzstd.a -ldl \
 		-Wl,--version-script=preload/libstormlog.map,--exclude-libs,ALL,--gc-sections \
+		-Wl,--wrap=dl_iterate_phdr,--wrap=backtrace \
 		-Wl,-soname,libstormlog.so,-z,now,-z,relro,-z,nodelete,-z,noexecstack
 
 $(CORE): $(CORE_OBJECTS)

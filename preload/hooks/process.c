@@ -6,6 +6,7 @@
 #include "recorder/verdict.h"
 #include "stacks/intern.h"
 #include "stacks/python_stack.h"
+#include "system/loader_gate.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -41,12 +42,22 @@ static void before_fork(void)
 {
     int saved_errno = errno;
     recorder_before_fork();
+    loader_gate_close();
+    errno = saved_errno;
+}
+
+static void after_fork_in_parent(void)
+{
+    int saved_errno = errno;
+    loader_gate_open();
+    recorder_after_fork_in_parent();
     errno = saved_errno;
 }
 
 static void after_fork_in_child(void)
 {
     int saved_errno = errno;
+    loader_gate_after_fork_in_child();
     recorder_after_fork_in_child();
     intern_after_fork_in_child();
     python_stack_after_fork_in_child();
@@ -78,7 +89,7 @@ static __attribute__((constructor)) void at_load(void)
     config_note_start_directory();
     original_of(&real_exit, "_exit");
     on_exit(at_exit, NULL);
-    pthread_atfork(before_fork, recorder_after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     /* A key's destructor runs for the main thread only if it calls pthread_exit. */
     pthread_key_t key;
     if (pthread_key_create(&key, after_main_thread) == 0)

@@ -130,6 +130,7 @@ static void fork_among_threads(void)
         int status;
         pid_t pid = fork();
         if (pid == 0) {
+            alarm(20); /* a child that inherits a held lock must not hang the test */
             tensor_churn(10);
             exit(0);
         }
