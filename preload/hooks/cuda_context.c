@@ -2,6 +2,7 @@
 #include "hooks/cuda_device.h"
 #include "hooks/cuda_handlers.h"
 #include "hooks/cuda_record.h"
+#include "hooks/cupti_witness.h"
 
 /* The primary context of each device while it is active. */
 static CUcontext primaries[MOST_DEVICES];
@@ -27,6 +28,7 @@ static void record_end(CUcontext context)
 
 CUresult on_primary_retain(cuDevicePrimaryCtxRetain_fn *real, CUcontext *context, CUdevice device)
 {
+    cupti_start();
     CUresult result = real(context, device);
     if (result == CUDA_SUCCESS &&
         __atomic_exchange_n(primary_of(device), *context, __ATOMIC_RELAXED))
@@ -55,6 +57,7 @@ CUresult on_primary_reset(cuDevicePrimaryCtxReset_fn *real, CUdevice device)
 CUresult on_context_create(cuCtxCreate_v2_fn *real, CUcontext *context, unsigned flags,
                            CUdevice device)
 {
+    cupti_start();
     return record_creation(real(context, flags, device), context, device);
 }
 
@@ -62,12 +65,14 @@ CUresult on_context_create_v3(cuCtxCreate_v3_fn *real, CUcontext *context,
                               CUexecAffinityParam *affinities, int count, unsigned flags,
                               CUdevice device)
 {
+    cupti_start();
     return record_creation(real(context, affinities, count, flags, device), context, device);
 }
 
 CUresult on_context_create_v4(cuCtxCreate_v4_fn *real, CUcontext *context,
                               CUctxCreateParams *options, unsigned flags, CUdevice device)
 {
+    cupti_start();
     return record_creation(real(context, options, flags, device), context, device);
 }
 

@@ -1,34 +1,13 @@
 #include "hooks/cuda_device.h"
 
+#include "hooks/cupti_witness.h"
+#include "hooks/gpu_call.h"
+#include "hooks/hip_device.h"
 #include "recorder/recorder.h"
-#include "system/image.h"
 
 #include <stdio.h>
 
-struct lookup {
-    void *function;
-    uint64_t generation;
-};
-
-static void *driver_function(struct lookup *lookup, const char *name)
-{
-    uint64_t generation = image_generation();
-    if (__atomic_load_n(&lookup->generation, __ATOMIC_ACQUIRE) != generation) {
-        __atomic_store_n(&lookup->function, image_symbol_in("libcuda.so", name), __ATOMIC_RELAXED);
-        __atomic_store_n(&lookup->generation, generation, __ATOMIC_RELEASE);
-    }
-    return __atomic_load_n(&lookup->function, __ATOMIC_RELAXED);
-}
-
-/* Calls a driver function that has these parameter types, and gives whether it succeeded. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): `types` is a parameter list. */
-#define ASK(name, types, ...)                                        \
-    ({                                                               \
-        static struct lookup lookup;                                 \
-        CUresult(*function) types = driver_function(&lookup, #name); \
-        function &&function(__VA_ARGS__) == CUDA_SUCCESS;            \
-    })
-/* NOLINTEND(bugprone-macro-parentheses) */
+#define ASK(...) ASK_LIBRARY("libcuda.so", __VA_ARGS__)
 
 static int device_or(int fallback)
 {
@@ -73,13 +52,23 @@ bool cuda_primary_is_active(CUdevice device)
            active;
 }
 
+/* A framework that was built for ROCm still calls its devices CUDA's. */
+static bool devices_are_hip(void)
+{
+    int count;
+    return !ASK(cuDeviceGetCount, (int *), &count) && hip_is_loaded();
+}
+
 bool cuda_memory_of(int device, uint64_t *free_bytes, uint64_t *total_bytes)
 {
+    if (devices_are_hip())
+        return hip_memory_of(device, free_bytes, total_bytes);
+    cupti_catch_up();
     return device_or(-1) == device &&
            ASK(cuMemGetInfo_v2, (size_t *, size_t *), free_bytes, total_bytes);
 }
 
-static const char *device_key(char key[static 32], int device, const char *property)
+const char *device_key(char key[static 32], int device, const char *property)
 {
     snprintf(key, 32, "cuda.%d.%s", device, property);
     return key;
@@ -91,6 +80,11 @@ void cuda_describe_device(int device)
     if (__atomic_load_n(&described[device % MOST_DEVICES], __ATOMIC_RELAXED) ||
         __atomic_exchange_n(&described[device % MOST_DEVICES], true, __ATOMIC_RELAXED))
         return;
+    if (devices_are_hip()) {
+        hip_describe_device(device);
+        return;
+    }
+    cupti_start(); /* where no hook saw the context being made */
     recorder_fact("hook.cuda", "attached");
     recorder_refresh_environment();
     char key[32];

@@ -17,8 +17,12 @@ pool_id cuda_pool_of_pointer(CUdeviceptr address);
 
 bool cuda_primary_is_active(CUdevice device);
 
-/* Returns false unless the thread's context is on this device. */
+/* For an OOM that is about to be recorded: it also has CUPTI's records come first. Returns false
+ * unless the thread's context is on this device. Under ROCm, this and the next ask HIP. */
 bool cuda_memory_of(int device, uint64_t *free_bytes, uint64_t *total_bytes);
 
 /* Records the device's UUID, name and size, the first time. */
 void cuda_describe_device(int device);
+
+/* Writes the key of a fact about a device, of either vendor, and returns it. */
+const char *device_key(char key[static 32], int device, const char *property);

@@ -1,4 +1,4 @@
-/* The ways into the driver's functions: by linking, by dlsym and by cuGetProcAddress. */
+/* The hooked functions of CUDA, CUPTI and HIP, as dlsym sees them. */
 #pragma once
 
 #include <stdbool.h>

@@ -32,6 +32,12 @@
 #define TORCH_CUDA_ALLOCATOR "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
 #define TORCH_NATIVE_TYPE "N3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocatorE"
 
+/* Builds for ROCm with the first version of hipify, as 2.5 is, rename these three. With the second,
+ * as in 2.16, they keep CUDA's names. */
+#define TORCH_HIP_ENSURE_DEVICES "_ZN3c103hip28device_count_ensure_non_zeroEv"
+#define TORCH_HIP_ALLOCATOR "_ZN3c103hip19HIPCachingAllocator9allocatorE"
+#define TORCH_HIP_NATIVE_TYPE "N3c103hip19HIPCachingAllocator6Native22NativeCachingAllocatorE"
+
 /* The native allocator exports no names, and its vtable slots move between versions. A sibling
  * class has the same slots, and does export them. */
 #define TORCH_SIBLING_VTABLE "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE"
@@ -45,7 +51,8 @@
 #define TORCH_ENTRY_WITH_POOL "22CachingDeviceAllocator10TraceEntry"
 
 enum {
-    TORCH_DEVICE_CUDA = 1
+    TORCH_DEVICE_CUDA = 1,
+    TORCH_DEVICE_HIP = 6
 };
 
 struct torch_device {

@@ -1,6 +1,7 @@
 /* Attaches to PyTorch's CUDA caching allocator: patches a few slots of its vtable just before it
  * is initialised, and has it trace to us just after, when no lock is held and nothing has been
  * allocated. Other backends throw when asked to trace; the driver hooks see their tensors. */
+#include "hooks/hip_device.h"
 #include "hooks/interpose.h"
 #include "hooks/torch_cuda.h"
 #include "recorder/config.h"
@@ -106,13 +107,18 @@ static const char *type_name_of(const struct torch_allocator *allocator)
 static void prepare(void)
 {
     struct torch_allocator **current = image_first_symbol(TORCH_CUDA_ALLOCATOR);
+    bool hipified = !current;
+    if (hipified)
+        current = image_first_symbol(TORCH_HIP_ALLOCATOR);
     if (config()->disabled || !current || !*current)
         return;
-    if (strcmp(type_name_of(*current), TORCH_NATIVE_TYPE) != 0) {
+    if (strcmp(type_name_of(*current), hipified ? TORCH_HIP_NATIVE_TYPE : TORCH_NATIVE_TYPE) != 0) {
         recorder_fact("hook.pytorch", "another backend, seen through the driver");
         return;
     }
     const char *no_caching = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    if (!no_caching && hip_is_loaded())
+        no_caching = getenv("PYTORCH_NO_HIP_MEMORY_CACHING");
     image_at((*current)->vtable, &allocator_image);
     __atomic_store_n(&native_allocator, *current, __ATOMIC_RELEASE);
     is_enabled = method_of(TORCH_METHOD_IS_ENABLED);
@@ -131,15 +137,25 @@ static void prepare(void)
         patch(TORCH_METHOD_BEGIN_POOL, wrap_begin_pool, &real_begin_pool);
 }
 
-EXPORTED int8_t wrap_ensure_devices(void) __asm__(TORCH_ENSURE_DEVICES);
-int8_t wrap_ensure_devices(void)
+static int8_t prepare_once(int8_t device_count)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int8_t count = ORIGINAL(wrap_ensure_devices, TORCH_ENSURE_DEVICES)();
     int saved_errno = errno;
     pthread_once(&once, prepare);
     errno = saved_errno;
-    return count;
+    return device_count;
+}
+
+EXPORTED int8_t wrap_ensure_devices(void) __asm__(TORCH_ENSURE_DEVICES);
+int8_t wrap_ensure_devices(void)
+{
+    return prepare_once(ORIGINAL(wrap_ensure_devices, TORCH_ENSURE_DEVICES)());
+}
+
+EXPORTED int8_t wrap_ensure_hip_devices(void) __asm__(TORCH_HIP_ENSURE_DEVICES);
+int8_t wrap_ensure_hip_devices(void)
+{
+    return prepare_once(ORIGINAL(wrap_ensure_hip_devices, TORCH_HIP_ENSURE_DEVICES)());
 }
 
 bool torch_cuda_is_growing_pool(const struct native_stack *stack)

@@ -37,6 +37,11 @@ static pool_id pool_on(int device)
     return pool_of(ALLOCATOR_PYTORCH, MEMORY_DEVICE, device);
 }
 
+static bool is_gpu(struct torch_device device)
+{
+    return device.type == TORCH_DEVICE_CUDA || device.type == TORCH_DEVICE_HIP;
+}
+
 void torch_cuda_start_tracing(bool entries_have_pool)
 {
     trace_has_pool = entries_have_pool;
@@ -178,7 +183,7 @@ EXPORTED void wrap_report_usage(void *address, int64_t change_bytes, size_t allo
 void wrap_report_usage(void *address, int64_t change_bytes, size_t allocated_bytes,
                        size_t reserved_bytes, struct torch_device device)
 {
-    if (device.type == TORCH_DEVICE_CUDA) {
+    if (is_gpu(device)) {
         bool deferred =
             traced.action == TORCH_FREE_REQUESTED && traced.address == (uintptr_t)address;
         if (change_bytes > 0)
@@ -216,7 +221,7 @@ EXPORTED void wrap_report_oom(int64_t size_bytes, size_t allocated_bytes, size_t
 void wrap_report_oom(int64_t size_bytes, size_t allocated_bytes, size_t reserved_bytes,
                      struct torch_device device)
 {
-    if (device.type == TORCH_DEVICE_CUDA)
+    if (is_gpu(device))
         record_oom(device.index, size_bytes, reserved_bytes);
     ORIGINAL(wrap_report_oom, TORCH_REPORT_OOM)
     (size_bytes, allocated_bytes, reserved_bytes, device);
