@@ -1,0 +1,227 @@
+#include "common/outlook.h"
+
+#include "common/library_file.h"
+#include "format/files.h"
+#include "format/settings.h"
+#include "hooks/cuda_abi.h"
+#include "hooks/torch_abi.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The recorder's own table of Pythons. Tools link nothing of the preload. */
+#include "stacks/python_layout.c" /* NOLINT(bugprone-suspicious-include) */
+
+#define BFC_TYPE "N3tsl12BFCAllocatorE"
+#define TORCH_GPU_LIBRARY "lib/libc10_{cuda,hip}.so"
+
+#define UPDATE "update stormlog, or use a version that it knows"
+
+struct evidence {
+    const struct array *facts;
+    const char *library;
+    struct settings settings;
+};
+
+const char *prospect_name(enum prospect prospect)
+{
+    static const char *const NAMES[] = {"attaches", "partly", "fails", "off", "absent"};
+    return NAMES[prospect];
+}
+
+static struct outlook outlook(enum prospect prospect, const char *detail, const char *advice)
+{
+    return (struct outlook){NULL, prospect, detail, advice};
+}
+
+static struct outlook not_installed(const struct evidence *evidence)
+{
+    return outlook(PROSPECT_ABSENT,
+                   facts_text(evidence->facts, "python.version") ? "not installed for this Python"
+                                                                 : "no Python to ask",
+                   NULL);
+}
+
+static struct outlook judge_preload(const struct evidence *evidence)
+{
+    if (access(evidence->library, R_OK) != 0)
+        return outlook(PROSPECT_FAILS, "the library is missing, so no hook can attach",
+                       "put libstormlog.so in the lib directory beside this tool's bin directory");
+    if (strpbrk(evidence->library, " :"))
+        return outlook(PROSPECT_FAILS, "LD_PRELOAD cannot name a path with a space or a colon",
+                       "move stormlog");
+    if (evidence->settings.disabled)
+        return outlook(PROSPECT_OFF, "STORMLOG_DISABLE turns every hook off", "unset it");
+    int64_t preloaded = facts_number(evidence->facts, "python.preloaded", -1);
+    if (!preloaded)
+        return outlook(PROSPECT_FAILS, "this Python started without the library",
+                       "use a Python that is linked dynamically with glibc, is not setuid, and "
+                       "has no wrapper that clears LD_PRELOAD");
+    return outlook(PROSPECT_ATTACHES,
+                   preloaded > 0 ? "this Python loads the library" : "the library is in place",
+                   NULL);
+}
+
+static struct outlook judge_cuda(const struct evidence *evidence)
+{
+    int64_t version = facts_number(evidence->facts, "cuda.version", 0);
+    if (!version)
+        return outlook(PROSPECT_ABSENT, "no NVIDIA driver (libcuda.so.1)",
+                       facts_number(evidence->facts, "hip.devices", 0)
+                           ? NULL
+                           : "for an NVIDIA GPU, install the driver or give the container the GPU");
+    const char *problem = facts_text(evidence->facts, "cuda.problem");
+    if (problem)
+        return outlook(PROSPECT_ATTACHES, problem, "check the driver with nvidia-smi");
+    if (version > CUDA_NEWEST_KNOWN)
+        return outlook(PROSPECT_ATTACHES, "the driver is newer than this stormlog",
+                       "update stormlog if a job's log says that a function is new to it");
+    return outlook(PROSPECT_ATTACHES, "every allocation from the driver", NULL);
+}
+
+static struct outlook judge_hip(const struct evidence *evidence)
+{
+    const char *problem = facts_text(evidence->facts, "hip.problem");
+    if (problem)
+        return outlook(PROSPECT_FAILS, problem, "check ROCm with rocminfo");
+    if (!facts_text(evidence->facts, "hip.version"))
+        return outlook(PROSPECT_ABSENT, "no HIP runtime (libamdhip64.so)", NULL);
+    if (!facts_number(evidence->facts, "hip.devices", 0))
+        return outlook(PROSPECT_ABSENT, "the HIP runtime sees no device",
+                       facts_number(evidence->facts, "cuda.devices", 0)
+                           ? NULL
+                           : "for an AMD GPU, check that you may open /dev/kfd and /dev/dri");
+    return outlook(PROSPECT_ATTACHES, "every allocation from the HIP runtime", NULL);
+}
+
+static struct outlook judge_cupti(const struct evidence *evidence)
+{
+    const char *path = facts_text(evidence->facts, "cupti.path");
+    enum prospect hindered = evidence->settings.cupti ? PROSPECT_FAILS : PROSPECT_OFF;
+    if (!facts_text(evidence->facts, "cuda.version"))
+        return outlook(PROSPECT_ABSENT, "no NVIDIA driver", NULL);
+    if (!library_holds_text(path_parent(evidence->library).text, path_name(evidence->library),
+                            "cuptiActivityGetNextRecord"))
+        return outlook(hindered, "this stormlog was built without CUPTI's headers",
+                       "to use CUPTI, rebuild with make CUPTI_INCLUDE=DIR");
+    if (!path)
+        return outlook(hindered, "no libcupti was found",
+                       "to use CUPTI, put its folder in LD_LIBRARY_PATH");
+    if (!evidence->settings.cupti)
+        return outlook(PROSPECT_OFF, "not asked for",
+                       "for modules and the driver's pools, use stormlog-run --cupti");
+    return outlook(PROSPECT_ATTACHES, "unless another profiler has CUPTI", NULL);
+}
+
+static struct outlook judge_python(const struct evidence *evidence)
+{
+    const struct array *facts = evidence->facts;
+    if (!facts_text(facts, "python.version"))
+        return outlook(PROSPECT_ABSENT, "no Python was found; stacks would be native",
+                       "if the job uses one, name it with --python");
+    if (!facts_number(facts, "python.readable", 0) || !facts_number(facts, "python.final", 0) ||
+        !python_layout_find(facts_number(facts, "python.minor", 0),
+                            facts_number(facts, "python.free_threaded", 0)))
+        return outlook(PROSPECT_FAILS, "this Python's layout is unknown; stacks would be native",
+                       "update stormlog, or use a released CPython of 3.10 or later");
+    if (evidence->settings.stacks == STACKS_NONE)
+        return outlook(PROSPECT_OFF, "STORMLOG_STACKS is none", "unset it");
+    return outlook(PROSPECT_ATTACHES, "Python stacks", NULL);
+}
+
+static bool variable_has(const char *name, const char *text)
+{
+    const char *value = getenv(name);
+    return value && strstr(value, text);
+}
+
+static bool torch_allocator_is_known(const char *torch)
+{
+    bool as_cuda = library_exports(torch, TORCH_GPU_LIBRARY, TORCH_CUDA_ALLOCATOR);
+    const char *sibling = "lib/libtorch_{python,cuda,hip}.so";
+    return (as_cuda || library_exports(torch, TORCH_GPU_LIBRARY, TORCH_HIP_ALLOCATOR)) &&
+           library_exports(torch, TORCH_GPU_LIBRARY,
+                           as_cuda ? TORCH_ENSURE_DEVICES : TORCH_HIP_ENSURE_DEVICES) &&
+           library_holds_text(torch, TORCH_GPU_LIBRARY,
+                              as_cuda ? TORCH_NATIVE_TYPE : TORCH_HIP_NATIVE_TYPE) &&
+           library_exports(torch, sibling, TORCH_SIBLING_VTABLE) &&
+           library_mentions(torch, sibling, TORCH_METHOD_ATTACH_TRACKER);
+}
+
+static struct outlook judge_torch(const struct evidence *evidence)
+{
+    const char *torch = facts_text(evidence->facts, "torch.folder");
+    if (!torch)
+        return not_installed(evidence);
+    if (!library_exports(torch, "lib/libc10.so", TORCH_ALLOC_CPU))
+        return outlook(PROSPECT_FAILS, "its libc10.so lacks the functions that are hooked", UPDATE);
+    if (!library_exists(torch, TORCH_GPU_LIBRARY))
+        return outlook(PROSPECT_ATTACHES, "CPU tensors; this build has no GPU allocator", NULL);
+    if (!library_mentions(torch, TORCH_GPU_LIBRARY, TORCH_REPORT_USAGE))
+        return outlook(PROSPECT_PARTLY, "CPU tensors only: its GPU allocator is unknown", UPDATE);
+    if (variable_has("PYTORCH_CUDA_ALLOC_CONF", "cudaMallocAsync") ||
+        variable_has("PYTORCH_ALLOC_CONF", "cudaMallocAsync"))
+        return outlook(PROSPECT_PARTLY, "GPU tensors would show as the driver's allocations",
+                       "for segments and idle memory, drop backend:cudaMallocAsync");
+    if (variable_has("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"))
+        return outlook(PROSPECT_PARTLY, "GPU tensors would show as the driver's allocations",
+                       "for segments and idle memory, unset PYTORCH_NO_CUDA_MEMORY_CACHING");
+    if (!torch_allocator_is_known(torch))
+        return outlook(PROSPECT_PARTLY, "blocks without streams and segments", UPDATE);
+    return outlook(PROSPECT_ATTACHES, "CPU and GPU tensors, streams and segments", NULL);
+}
+
+static struct outlook judge_bfc(const char *folder, const char *pattern)
+{
+    return library_holds_text(folder, pattern, BFC_TYPE)
+               ? outlook(PROSPECT_ATTACHES, "its allocators' blocks", NULL)
+               : outlook(PROSPECT_FAILS, "its allocators are unknown; only its pool would show",
+                         UPDATE);
+}
+
+static struct outlook judge_tensorflow(const struct evidence *evidence)
+{
+    const char *folder = facts_text(evidence->facts, "tensorflow.folder");
+    return folder ? judge_bfc(folder, "libtensorflow_{framework,cc}.so*") : not_installed(evidence);
+}
+
+static struct outlook judge_xla(const struct evidence *evidence)
+{
+    const char *plugins = facts_text(evidence->facts, "jax_plugins.folder");
+    if (!facts_text(evidence->facts, "jax.folder"))
+        return not_installed(evidence);
+    if (!library_exists(plugins, "*/xla_*_plugin.so"))
+        return outlook(PROSPECT_ABSENT, "this JAX has no GPU plugin",
+                       "install one, such as jax[cuda13]");
+    return judge_bfc(plugins, "*/xla_*_plugin.so");
+}
+
+struct array outlooks_for(const struct array *facts, const char *library)
+{
+    static const struct {
+        const char *hook;
+        struct outlook (*judge)(const struct evidence *);
+    } JUDGES[] = {
+        {"preload", judge_preload},       {"cuda", judge_cuda},     {"hip", judge_hip},
+        {"cupti", judge_cupti},           {"python", judge_python}, {"pytorch", judge_torch},
+        {"tensorflow", judge_tensorflow}, {"xla", judge_xla},
+    };
+    struct evidence evidence = {facts, library};
+    settings_init(&evidence.settings);
+    for (const struct setting *setting = SETTINGS; setting->variable; setting++) {
+        const char *value = getenv(setting->variable);
+        if (value && *value)
+            setting->parse(value, &evidence.settings);
+    }
+    enum prospect of_preload = judge_preload(&evidence).prospect;
+    struct array outlooks = ARRAY_OF(struct outlook);
+    for (size_t index = 0; index < COUNT_OF(JUDGES); index++) {
+        struct outlook judged = JUDGES[index].judge(&evidence);
+        if (of_preload != PROSPECT_ATTACHES && judged.prospect <= PROSPECT_PARTLY)
+            judged = outlook(of_preload, "it needs the preload", NULL);
+        judged.hook = JUDGES[index].hook;
+        array_append(&outlooks, &judged, 1);
+    }
+    return outlooks;
+}
