@@ -83,6 +83,7 @@ static pid_t climb(struct lineage *lineage, struct array *text)
 {
     pid_t root = getpid();
     pid_t pid = getppid();
+    struct path own_program = procfs_program(root);
     struct process_status status;
     for (int depth = 0; depth < MOST_ANCESTORS && pid > 0; depth++, pid = status.parent) {
         struct path program_path = procfs_program(pid);
@@ -92,10 +93,11 @@ static pid_t climb(struct lineage *lineage, struct array *text)
             break;
         if (!procfs_load(pid, "maps", text) || !strstr(text->items, "/libstormlog"))
             break;
-        if (starts_with(program, "python")) {
+        bool is_python = starts_with(program, "python");
+        if (is_python || !strcmp(program_path.text, own_program.text))
             root = pid;
-            lineage->launcher = lineage->launcher ? lineage->launcher : pid;
-        }
+        if (is_python && !lineage->launcher)
+            lineage->launcher = pid;
         if (adopt_mapped_ring(text->items, lineage))
             break;
     }
@@ -117,6 +119,7 @@ void lineage_trace(struct lineage *lineage)
     *lineage = (struct lineage){.parent_rank = -1};
     struct array text = ARRAY_OF(char);
     pid_t root = climb(lineage, &text);
+    lineage->is_root = root == getpid() && !lineage->parent.text[0];
     if (has_own_directory(lineage, config()->directory.text))
         lineage->directory = config()->directory;
 

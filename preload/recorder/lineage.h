@@ -2,8 +2,9 @@
  *
  * Nothing is passed through the environment, which the job could notice. A child finds a
  * recording ancestor by that one's ring. Otherwise the session is named after the launch: the
- * launcher's variables, or else the outermost preloaded Python above the process. So a shell, a
- * terminal or a CI agent that happens to be preloaded never joins the runs that it starts. */
+ * launcher's variables, or else the outermost preloaded Python, or copy of the same program, above
+ * the process. So a shell, a terminal or a CI agent that happens to be preloaded never joins the
+ * runs that it starts. */
 #pragma once
 
 #include "format/files.h"
@@ -14,6 +15,7 @@ struct lineage {
     struct path directory;
     struct id parent; /* the nearest recording ancestor; empty if there is none */
     int parent_rank;
+    bool is_root;   /* nothing above it belongs to the session */
     pid_t launcher; /* the nearest preloaded Python above; 0 if there is none */
 };
 

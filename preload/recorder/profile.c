@@ -64,7 +64,7 @@ bool profile_process(struct array *facts, const struct lineage *lineage, uint64_
 {
     int rank = facts_number(facts, "rank", -1);
     bool is_worker =
-        lineage->parent.text[0] ? rank == lineage->parent_rank : rank < 0 && lineage->launcher;
+        lineage->parent.text[0] ? rank == lineage->parent_rank : rank < 0 && !lineage->is_root;
     struct utsname system;
     facts_set(facts, "host", "%s", uname(&system) == 0 ? system.nodename : "");
     facts_set(facts, "pid", "%d", getpid());

@@ -253,6 +253,7 @@ void recorder_after_fork_in_child(void)
     fork_lineage->parent = drain->home.process;
     fork_lineage->parent_rank = facts_number(&facts, "rank", -1);
     fork_lineage->launcher = 0;
+    fork_lineage->is_root = false;
     drain_close_files(drain);
     munmap(ring, ring_file_bytes(slot_count));
     set_phase(RECORDER_IDLE);

@@ -136,7 +136,7 @@ void verdict_for_own_death(const struct drain *drain)
     const char *session_directory = drain->home.session_directory.text;
     struct rank rank = {.rank = facts_number(&state->facts, "rank", -1),
                         .world_size = facts_number(&state->facts, "world_size", -1)};
-    bool is_lone = !rank_has_peers(rank) && !lineage->launcher && !drain->is_worker;
+    bool is_lone = !rank_has_peers(rank) && lineage->is_root;
     bool has_runner = config()->runner[0];
     if (is_lone &&
         (has_runner || run_tool(session_directory, drain->home.process.text, VERDICT_PATIENCE_US)))

@@ -34,7 +34,16 @@ def profiled():
         activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
     ) as profiler:
         train()
-    print(sorted((e.key, e.count, e.self_cpu_memory_usage) for e in profiler.key_averages()))
+    # Which op a byte is put down to varies from run to run, so ops and bytes are printed apart.
+    print(
+        sorted(
+            (average.key, average.count)
+            for average in profiler.key_averages()
+            if average.key != "[memory]"
+        )
+    )
+    events = profiler.profiler.kineto_results.events()
+    print(sorted(event.nbytes() for event in events if event.name() == "[memory]"))
 
 
 def loaders():
