@@ -1,7 +1,6 @@
 #include "hooks/cupti_witness.h"
 
 #include "hooks/cupti_client.h"
-#include "hooks/gpu_call.h"
 #include "recorder/config.h"
 #include "recorder/recorder.h"
 #include "system/thread.h"
@@ -91,7 +90,7 @@ void cupti_start(void)
         !__atomic_exchange_n(&started, true, __ATOMIC_RELAXED)) {
         __atomic_store_n(&witness_pid, getpid(), __ATOMIC_SEQ_CST);
         bool taken = is_set(&job_has_cupti);
-        if (!taken && start_side_thread(witness, NULL)) {
+        if (!taken && thread_spawn(witness, NULL) == 0) {
             ask_and_wait(START_PATIENCE_US);
         } else {
             __atomic_store_n(&has_left, true, __ATOMIC_SEQ_CST);

@@ -3,9 +3,6 @@
 
 #include "system/image.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 struct lookup {
     void *function;
     uint64_t generation;
@@ -30,19 +27,3 @@ static inline void *lookup_function(struct lookup *lookup, const char *library, 
         function &&function(__VA_ARGS__) == 0;                                \
     })
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-/* For calls that must not touch the state of the job's thread, or hold it up for good. The thread
- * is detached, and takes none of the job's signals. */
-static inline bool start_side_thread(void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, run, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}

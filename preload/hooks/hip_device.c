@@ -89,7 +89,7 @@ static bool survey_device(int device, struct survey *answers)
     bool finished = false;
     if (errand) {
         *errand = (struct errand){.device = device, .holders = 2};
-        if (start_side_thread(take_survey, errand)) {
+        if (thread_spawn(take_survey, errand) == 0) {
             finished = wait_for_change(&errand->finished, false, PATIENCE_US);
             if (finished)
                 *answers = errand->survey;

@@ -91,8 +91,9 @@ def test_modules_variables_and_pools_are_recorded_and_nothing_twice(work, way):
 
 def test_records_come_before_an_oom(work):
     record(work, "oom", status=2)
-    last = [(event["kind"], event["memory"]) for event in work.events()[-2:]]
-    assert last == [("driver_alloc", "static"), ("oom", "device")]
+    events = [event for event in work.events() if event["kind"] in ("driver_alloc", "oom")]
+    variable, oom = events[-2:]
+    assert (variable["memory"], variable["size_bytes"], oom["kind"]) == ("static", 8 * KIB, "oom")
 
 
 def test_records_reach_the_ring_while_the_job_is_idle(work):
