@@ -97,9 +97,8 @@ def measure_disk() -> None:
         events = recorded_process(directory)["events"]
         size = sum(path.stat().st_size for path in Path(directory).rglob("*") if path.is_file())
     print(f"Disk, {steps} steps of a CUDA transformer: {size:,} bytes for {events:,} events")
-    print(
-        f"  bytes an event            {size / events:.3f}; {against(size / events, MOST_BYTES_PER_EVENT)}"
-    )
+    each = size / events
+    print(f"  bytes an event            {each:.3f}; {against(each, MOST_BYTES_PER_EVENT)}")
 
 
 if __name__ == "__main__":

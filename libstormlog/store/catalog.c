@@ -147,8 +147,8 @@ static int add_folder(struct catalog *catalog, const char *folder, int depth_lef
             add_file(catalog, path);
         else if (!strcmp(*name, BUNDLE_SYMBOLS_NAME))
             lines_add(&catalog->symbol_files, "%s", path);
-        if (inner_error)
-            note_unusable(catalog, path, inner_error, NULL);
+        if (inner_error && inner_error != -ENOENT)
+            lines_add(&catalog->skipped, "%s: %s", path, strerror(-inner_error));
         free(path);
     }
     names_free(&names);

@@ -4,8 +4,8 @@
 #include "format/array.h"
 
 struct kept_segment {
-    uint32_t sequence;
     uint64_t size_bytes;
+    uint32_t sequence;
     bool near_oom;
 };
 

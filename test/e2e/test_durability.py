@@ -193,7 +193,13 @@ def test_a_limit_on_file_size_does_not_kill_the_job(work):
 
 
 def test_a_deleted_directory_comes_back_with_exact_figures(work):
-    code = "tensors.new(1000)\ntensors.churn(100)\ntime.sleep(1)\nshutil.rmtree('stormlog-out')\ntensors.new(20000)"
+    code = """
+tensors.new(1000)
+tensors.churn(100)
+time.sleep(1)
+shutil.rmtree("stormlog-out")
+tensors.new(20000)
+"""
     (warning,) = warnings(run_python(work, code))
     assert "deleted" in warning
     process = work.process()

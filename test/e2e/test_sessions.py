@@ -49,7 +49,8 @@ def test_a_notebook_server_does_not_join_its_kernels(work):
     [
         "SLURM_JOB_ID=7 SLURM_STEP_ID={launch} SLURM_NTASKS=2 SLURM_PROCID={rank}",
         "PMIX_NAMESPACE=job-{launch} OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK={rank}",
-        "TORCHELASTIC_RUN_ID=none TORCHELASTIC_ERROR_FILE=/agent{launch}/attempt_0/{rank}/e RANK={rank}",
+        "TORCHELASTIC_RUN_ID=none "
+        "TORCHELASTIC_ERROR_FILE=/agent{launch}/attempt_0/{rank}/e RANK={rank}",
         "STORMLOG_SESSION='my run/{launch}' RANK={rank}",
     ],
     ids=["slurm", "mpirun", "torchrun", "named"],

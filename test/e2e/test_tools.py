@@ -139,7 +139,8 @@ def test_a_site_in_a_library_also_names_the_users_line(work):
     (package / "__init__.py").write_text(
         "import tensors\ndef forward(_):\n    return tensors.new(7)\n"
     )
-    code = "import sys, heapq; sys.path.append('site-packages'); import models\nheapq.nlargest(1, [1], models.forward)"
+    code = "import sys, heapq; sys.path.append('site-packages'); import models\n"
+    code += "heapq.nlargest(1, [1], models.forward)"
     work.run([sys.executable, "-c", code], variables=tensors_variables())
     (site,) = work.process()["pools"][0]["peak_sites"]
     assert (site["function"], site["user_frame"]["file"], site["user_frame"]["line"]) == (
@@ -177,7 +178,8 @@ def test_run_ends_as_its_command_does_from_a_moved_tree(work, ending, status):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
 def test_run_passes_signals_on(work, number):
-    code = f"import signal, sys; signal.signal({int(number)}, lambda *_: sys.exit(9)); print(flush=True); signal.pause()"
+    code = f"import signal, sys; signal.signal({int(number)}, lambda *_: sys.exit(9))\n"
+    code += "print(flush=True); signal.pause()"
     with work.start([tool_path("run"), sys.executable, "-c", code], preload=False) as job:
         job.stdout.readline()
         job.send_signal(number)
