@@ -16,6 +16,12 @@ static const char *const ALLOWED_VARIABLES[] = {
     "PYTORCH_ALLOC_CONF",
     "PYTORCH_CUDA_ALLOC_CONF",
     "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "HIP_VISIBLE_DEVICES",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "TF_GPU_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
     "MASTER_ADDR",
     "MASTER_PORT",
     "GROUP_RANK",
@@ -52,6 +58,8 @@ static void set_command(struct array *facts)
     struct array arguments = ARRAY_OF(char);
     struct array line = ARRAY_OF(char);
     if (procfs_load(getpid(), "cmdline", &arguments)) {
+        arguments.count = MIN_OF(arguments.count, ENTRY_MAX_TEXT_BYTES); /* no more is kept */
+        ((char *)arguments.items)[arguments.count] = '\0';
         mask_command(&arguments, &line);
         if (!line.failed)
             facts_set(facts, "command", "%s", (char *)line.items);
