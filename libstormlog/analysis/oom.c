@@ -17,6 +17,11 @@ enum {
     TENSOR_SHARE_DIVISOR = 2
 };
 
+/* A full pool always has some holes. They are worth a mention from a tenth of it on. */
+enum {
+    AMPLE_IDLE_DIVISOR = 10
+};
+
 static const struct framework {
     const char *name;
     const char *to_raise_limit;
@@ -217,7 +222,8 @@ static bool say_what_is_missing(struct oom_report *oom, const struct state *stat
                             ? "No other process holds it; STORMLOG_CUPTI=1 sees loaded modules too."
                             : "Likely another process holds it, but NVML lists none here, as in "
                               "some containers.");
-    else if (!is_from_driver(oom) && ledger->idle_bytes >= oom->event.size_bytes)
+    else if (!is_from_driver(oom) && ledger->idle_bytes >= oom->event.size_bytes &&
+             ledger->idle_bytes >= own_bytes / AMPLE_IDLE_DIVISOR)
         oom->reason =
             text_format("The cache had %s idle, but no piece that could serve this request. "
                         "One moment does not show whether another layout would fit.",
