@@ -15,7 +15,9 @@ enum {
 
 enum language {
     LANGUAGE_PYTHON = 0,
-    LANGUAGE_NATIVE = 1
+    LANGUAGE_NATIVE = 1,
+    /* A graph's op or a compiled executable: `function` is its name, and `file` describes it. */
+    LANGUAGE_OPERATION = 2
 };
 
 struct stack_frame {

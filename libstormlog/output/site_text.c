@@ -66,6 +66,11 @@ struct label source_line(const struct frame *frame, const struct array *facts)
     return label;
 }
 
+static struct path operation_label(const struct frame *operation)
+{
+    return path_format("  in %.200s (%.200s)", operation->function, operation->file);
+}
+
 void print_sites(FILE *out, const struct process_report *process, const struct array *sites,
                  size_t most, uint64_t total_bytes, int indent)
 {
@@ -87,6 +92,8 @@ void print_sites(FILE *out, const struct process_report *process, const struct a
         table_cell(&table, "%s%s%s%s", own == site->frame ? "" : "  from ",
                    place_label(own, &process->facts).text, source.text[0] ? " | " : "",
                    source.text);
+        if (site->operation)
+            table_row(&table, "", "", operation_label(site->operation).text);
     }
     if (total_bytes > shown_bytes)
         table_row(&table, SIZE_TEXT(total_bytes - shown_bytes), "", "other lines");
@@ -108,6 +115,10 @@ void print_stack(FILE *out, struct process_report *process, struct frame *stack)
             index -= folded;
         }
         struct frame *frame = frames_resolve(&process->frames, items[index]);
+        if (frame->language == LANGUAGE_OPERATION) {
+            text_print(out, "%s\n", operation_label(frame).text);
+            continue;
+        }
         struct label source = source_line(frame, &process->facts);
         text_print(out, "  %s%s%s\n", place_label(frame, &process->facts).text,
                    source.text[0] ? " | " : "", source.text);

@@ -17,15 +17,20 @@ struct known_string {
 };
 
 static const char *const PACKAGE_FOLDERS[] = {"/site-packages/", "/dist-packages/"};
-static const char *const FRAMEWORK_PACKAGES[] = {"torch/", "functorch/", "triton/"};
+static const char *const FRAMEWORK_PACKAGES[] = {
+    "torch/",    "functorch/", "triton/", "tensorflow/",  "keras/",
+    "tf_keras/", "jax/",       "jaxlib/", "jax_plugins/",
+};
 
 /* Code with no file that a user could open, or that a compiler wrote. */
-static const char *const GENERATED_MARKS[] = {"<frozen ", "<eval_with_key>", "/torchinductor_"};
+static const char *const GENERATED_MARKS[] = {"<frozen ", "<eval_with_key>", "/torchinductor_",
+                                              "/__autograph_generated_file"};
 
 static const char *const INTERNAL_MODULES[] = {
-    "libcuda",   "libcublas", "libcudnn", "libcufft",  "libcurand", "libcusolver", "libcusparse",
-    "libnccl",   "libnv",     "libc10",   "libtorch",  "libc.so",   "libc-",       "libpthread",
-    "libstdc++", "libgomp",   "ld-linux", "libpython", "libffi",
+    "libcuda",     "libcublas",     "libcudnn",  "libcufft",        "libcurand", "libcusolver",
+    "libcusparse", "libnccl",       "libnv",     "libc10",          "libtorch",  "libc.so",
+    "libc-",       "libpthread",    "libstdc++", "libgomp",         "ld-linux",  "libpython",
+    "libffi",      "libtensorflow", "libjax",    "xla_cuda_plugin",
 };
 
 /* A statically linked CUDA runtime lies in the user's own module. */
@@ -110,6 +115,9 @@ static struct frame *make_frame(struct frames *frames, const struct state *state
         *frame = (struct frame){
             parent,          LANGUAGE_NATIVE, owner_of_module(file), .file = file,
             .function = "?", .module = file,  .build_id = function,  .offset = stored->line};
+    else if (stored->language == LANGUAGE_OPERATION)
+        *frame = (struct frame){parent, LANGUAGE_OPERATION, FRAME_INTERNAL,
+                                file,   function,           .resolved = true};
     else
         *frame = (struct frame){
             parent,       LANGUAGE_PYTHON, owner_of_python(file, &state->facts), file, function,
@@ -120,8 +128,9 @@ static struct frame *make_frame(struct frames *frames, const struct state *state
 
 struct frame *frames_find(struct frames *frames, const struct state *state, uint32_t stack)
 {
-    /* A lent stack, the thread's own and its native frames each have the recorder's limit. */
-    const struct stack_frame *unknown[3 * STACK_MAX_DEPTH];
+    /* A lent stack, the thread's own and its native frames each have the recorder's limit, and
+     * an operation goes on top. */
+    const struct stack_frame *unknown[3 * STACK_MAX_DEPTH + 1];
     size_t depth = 0;
     const struct known_frame *known;
     while (!(known = map_find(&frames->by_id, stack)) && depth < COUNT_OF(unknown) &&

@@ -21,6 +21,7 @@ struct site site_of(struct frames *frames, const struct state *state, uint32_t s
     enum language language = has_python ? LANGUAGE_PYTHON : LANGUAGE_NATIVE;
     struct frame *frame = innermost(frames, stack, language, FRAME_LIBRARY);
     return (struct site){
+        .operation = stack && stack->language == LANGUAGE_OPERATION ? stack : NULL,
         .frame = frame ? frame : innermost(frames, stack, language, FRAME_INTERNAL),
         .user_frame = innermost(frames, stack, language, FRAME_USER),
         .stack = stack,
@@ -65,8 +66,8 @@ struct array sites_of_pool(struct frames *frames, const struct state *state, poo
         if (owner_pool(owner) != id || !usage.blocks)
             continue;
         struct site site = site_of(frames, state, owner_stack(owner));
-        struct group *group =
-            must(map_obtain(&groups, hash_place(hash_place(0, site.frame), site.user_frame)));
+        uint64_t key = hash_place(hash_place(0, site.frame), site.user_frame);
+        struct group *group = must(map_obtain(&groups, hash_place(key, site.operation)));
         site.bytes = group->site.bytes + usage.bytes;
         site.blocks = group->site.blocks + usage.blocks;
         if (group->site.blocks && usage.bytes <= group->heaviest_bytes)

@@ -8,6 +8,7 @@ struct site {
     struct frame *frame;      /* NULL for an allocation with no stack */
     struct frame *user_frame; /* the nearest in the user's own files, or NULL */
     struct frame *stack;      /* innermost frame of the site's heaviest stack */
+    struct frame *operation;  /* the op or the executable that asked, or NULL */
     uint64_t bytes;
     uint64_t blocks;
 };
@@ -20,6 +21,6 @@ enum moment {
 };
 
 /* An array of struct site, heaviest first, that adds up to the pool's bytes at that moment.
- * Stacks with the same site and user frame are one. */
+ * Stacks with the same site, user frame and operation are one. */
 struct array sites_of_pool(struct frames *frames, const struct state *state, pool_id pool,
                            enum moment moment);

@@ -2,6 +2,7 @@
 
 #include "hooks/cuda_device.h"
 #include "hooks/torch_cuda.h"
+#include "hooks/tsl_pool.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
 
@@ -48,7 +49,9 @@ CUresult cuda_record_allocation(CUresult result, struct event event)
     int saved_errno = errno;
     bool happened = result == CUDA_SUCCESS ? event.address || event.kind != EVENT_DRIVER_ALLOC
                                            : result == CUDA_ERROR_OUT_OF_MEMORY;
-    if (happened && recorder_ready(event.pool))
+    if (happened && event.kind != EVENT_CONTEXT_CREATE)
+        tsl_claim_driver_memory(&event, result != CUDA_SUCCESS);
+    if (happened && recorder_ready(event.pool) && !tsl_hides_driver_events())
         record_outcome(result, &event);
     errno = saved_errno;
     return result;
@@ -56,6 +59,6 @@ CUresult cuda_record_allocation(CUresult result, struct event event)
 
 void cuda_record(struct event event)
 {
-    if (recorder_running())
+    if (recorder_running() && !tsl_hides_driver_events())
         recorder_append(&event);
 }

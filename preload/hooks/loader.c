@@ -6,6 +6,7 @@
 #include "hooks/cuda_entry.h"
 #include "hooks/interpose.h"
 #include "hooks/trampoline.h"
+#include "hooks/tsl_libraries.h"
 #include "stacks/python_stack.h"
 
 #include <dlfcn.h>
@@ -76,6 +77,8 @@ TRAMPOLINE("dlsym", route_dlsym)
     const char *name = arguments[1];
     if (name && starts_with(name, "PyInit_"))
         python_look_again();
+    if (name)
+        tsl_libraries_before_lookup(name);
     if (!name || !(cuda_is_hooked(name) || is_torch_name(name)))
         return real_dlsym();
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)

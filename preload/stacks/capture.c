@@ -1,8 +1,12 @@
 #include "stacks/capture.h"
 
+#include "format/hash.h"
 #include "recorder/config.h"
 #include "stacks/intern.h"
 #include "stacks/python_stack.h"
+
+#include <errno.h>
+#include <stdio.h>
 
 THREAD_LOCAL uint32_t lent_stack;
 
@@ -52,4 +56,27 @@ void capture_with_native(struct event *event, const struct native_stack *native)
     set_python_stack(event);
     if (mode() != STACKS_NONE)
         event->stack = native_stack_intern(native, event->stack);
+}
+
+static __attribute__((noinline)) uint32_t intern_operation(uint32_t stack, const char *name,
+                                                           size_t length, const char *description,
+                                                           uint64_t hash)
+{
+    /* Static, under the intern lock: some threads have very little stack. */
+    static char function[256];
+    int saved_errno = errno;
+    intern_begin();
+    snprintf(function, sizeof function, "%.*s", (int)MIN_OF(length, sizeof function), name);
+    stack = intern_end(hash, intern_frame(stack, LANGUAGE_OPERATION, description, function, 0));
+    errno = saved_errno;
+    return stack;
+}
+
+uint32_t capture_operation(uint32_t stack, const char *name, size_t length, const char *description)
+{
+    if (mode() == STACKS_NONE)
+        return stack;
+    uint64_t hash = hash_text(hash_bytes(stack, name, length), description);
+    uint32_t known = intern_recall(hash);
+    return known ? known : intern_operation(stack, name, length, description, hash);
 }

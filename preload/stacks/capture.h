@@ -17,3 +17,7 @@ void capture_for(struct event *event);
 
 /* For rare ones, whose native frames the caller has taken. */
 void capture_with_native(struct event *event, const struct native_stack *native);
+
+/* The stack with a frame on top for the op or the executable that is running. */
+uint32_t capture_operation(uint32_t stack, const char *name, size_t length,
+                           const char *description);

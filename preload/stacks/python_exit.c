@@ -38,9 +38,16 @@ PYTHON_FUNCTIONS(DECLARE)
 
 /* How frameworks and NVIDIA's libraries word a refused allocation. */
 static const char *const OOM_PHRASES[] = {
-    "CUDA out of memory",        "CUDA error: out of memory", "CUDA driver error: out of memory",
-    "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY",  "_ALLOC_FAILED",
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "CUDA driver error: out of memory",
+    "cudaErrorMemoryAllocation",
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "_ALLOC_FAILED",
     "DefaultCPUAllocator",
+    "RESOURCE_EXHAUSTED",
+    "Out of memory allocating",
+    "Dst tensor is not initialized", /* TensorFlow, of a copy to a full device */
 };
 
 enum {
@@ -71,17 +78,20 @@ static const char *text_of(object *str)
     return text ? text : "";
 }
 
-/* Reads the first argument and not str(), which would run the job's code. */
+/* Reads the first argument and not str(), which would run the job's code. TensorFlow's errors
+ * have no arguments, and keep their message in an attribute. */
 static bool is_oom(object *exception)
 {
     object *type = FOLLOW(exception, "__class__", "__name__");
     object *arguments = FOLLOW(exception, "args");
-    const char *message = text_of(arguments ? PyTuple_GetItem(arguments, 0) : NULL);
-    bool found = strstr(text_of(type), "OutOfMemory");
+    object *kept = !strcmp(text_of(type), "InternalError") ? FOLLOW(exception, "_message") : NULL;
+    const char *message = text_of(kept || !arguments ? kept : PyTuple_GetItem(arguments, 0));
+    bool found = strstr(text_of(type), "OutOfMemory") || strstr(text_of(type), "ResourceExhausted");
     for (size_t index = 0; index < COUNT_OF(OOM_PHRASES); index++)
         found |= strstr(message, OOM_PHRASES[index]) != NULL;
     Py_DecRef(type);
     Py_DecRef(arguments);
+    Py_DecRef(kept);
     return found;
 }
 

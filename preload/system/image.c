@@ -148,6 +148,82 @@ void *image_symbol_in(const char *prefix, const char *name)
     return address_of(&(struct search){.name = name, .prefix = prefix});
 }
 
+void *image_symbol(const struct image *image, const char *name)
+{
+    const ElfW(Sym) *symbol = find_symbol(image, name);
+    return symbol ? (void *)(image->base + symbol->st_value) : NULL;
+}
+
+#if defined(__x86_64__)
+enum {
+    RELOCATION_CALL = R_X86_64_JUMP_SLOT,
+    RELOCATION_ADDRESS = R_X86_64_GLOB_DAT
+};
+#else
+enum {
+    RELOCATION_CALL = R_AARCH64_JUMP_SLOT,
+    RELOCATION_ADDRESS = R_AARCH64_GLOB_DAT
+};
+#endif
+
+static void **find_import(const struct image *image, int64_t table_tag, int64_t size_tag,
+                          uint32_t type, const char *name)
+{
+    const ElfW(Sym) *symbols = dynamic_table(image, DT_SYMTAB);
+    const char *names = dynamic_table(image, DT_STRTAB);
+    const ElfW(Rela) *relocations = dynamic_table(image, table_tag);
+    size_t count = dynamic_value(image, size_tag) / sizeof *relocations;
+    for (size_t index = 0; index < count; index++)
+        if (ELF64_R_TYPE(relocations[index].r_info) == type &&
+            !strcmp(names + symbols[ELF64_R_SYM(relocations[index].r_info)].st_name, name))
+            return (void **)(image->base + relocations[index].r_offset);
+    return NULL;
+}
+
+/* Some linkers call a function whose address is also taken through the slot for that address. */
+void **image_import(const struct image *image, const char *name)
+{
+    void **slot = find_import(image, DT_JMPREL, DT_PLTRELSZ, RELOCATION_CALL, name);
+    return slot ? slot : find_import(image, DT_RELA, DT_RELASZ, RELOCATION_ADDRESS, name);
+}
+
+static int search_for_name(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    if (!info->dlpi_name || !starts_with(path_name(info->dlpi_name), search->prefix))
+        return false;
+    search->image = image_of(info);
+    return true;
+}
+
+bool image_named(const char *prefix, struct image *image)
+{
+    struct search search = {.prefix = prefix};
+    if (!dl_iterate_phdr(search_for_name, &search))
+        return false;
+    *image = search.image;
+    return true;
+}
+
+bool image_maps(const struct image *image, const void *address, uint32_t flags)
+{
+    for (size_t index = 0; index < image->header_count; index++) {
+        const ElfW(Phdr) *header = &image->headers[index];
+        if (header->p_type == PT_LOAD && (header->p_flags & flags) == flags &&
+            (uintptr_t)address - image->base - header->p_vaddr < header->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+struct image_range image_relro(const struct image *image)
+{
+    const ElfW(Phdr) *header = header_of(image, PT_GNU_RELRO);
+    uintptr_t start = header ? image->base + header->p_vaddr : 0;
+    return (struct image_range){start, header ? start + header->p_memsz : 0};
+}
+
 static int search_for_address(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
@@ -217,10 +293,9 @@ bool image_patch(void **slot, void *value)
         return false;
     uintptr_t page_bytes = sysconf(_SC_PAGESIZE);
     uintptr_t page = (uintptr_t)slot & -page_bytes;
-    const ElfW(Phdr) *relro = header_of(&image, PT_GNU_RELRO);
+    struct image_range relro = image_relro(&image);
     /* The loader protects whole pages only, and leaves a partial last one writable. */
-    bool read_only = relro && page >= ((image.base + relro->p_vaddr) & -page_bytes) &&
-                     page + page_bytes <= image.base + relro->p_vaddr + relro->p_memsz;
+    bool read_only = page >= (relro.start & -page_bytes) && page + page_bytes <= relro.end;
     if (mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) != 0)
         return false;
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);

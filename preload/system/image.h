@@ -26,6 +26,20 @@ static inline bool image_holds(const struct image *image, const void *address)
 bool image_at(const void *address, struct image *image);
 bool image_is_ours(const void *address);
 
+/* The first image whose file name starts with `prefix`. */
+bool image_named(const char *prefix, struct image *image);
+
+/* Whether the address is in a segment that has all of these PF_ flags. */
+bool image_maps(const struct image *image, const void *address, uint32_t flags);
+
+struct image_range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+/* The data that is read-only once relocated; empty if there is none. */
+struct image_range image_relro(const struct image *image);
+
 /* Changes whenever an image is loaded or unloaded. */
 uint64_t image_generation(void);
 
@@ -37,6 +51,11 @@ void *image_next_symbol(const char *name);
 
 /* The definition in the first image whose file name starts with `prefix`. */
 void *image_symbol_in(const char *prefix, const char *name);
+
+void *image_symbol(const struct image *image, const char *name);
+
+/* The slot through which the image calls a function of another; NULL if there is none. */
+void **image_import(const struct image *image, const char *name);
 
 /* The index, from the first virtual function, of the slot of an exported vtable whose function
  * has `fragment` in its mangled name; -1 if there is none. */

@@ -30,7 +30,7 @@ flags := -std=gnu11 -Wall -Wextra -Werror -Wno-deprecated-declarations -fPIC \
 
 libraries := $(OUT)/driver/libcuda.so.1 $(OUT)/driver/libnvidia-ml.so.1 $(OUT)/lib/$(runtime_soname)
 ifneq ($(wildcard $(runtime_prefix)/include/cublas_api.h),)
-libraries += $(OUT)/lib/libsimblas.so
+libraries += $(OUT)/lib/libsimblas.so $(OUT)/lib/libsimxla.so
 endif
 
 .PHONY: all lint
@@ -72,6 +72,25 @@ $(eval $(call library,runtime,$(OUT)/lib/$(runtime_soname)))
 $(eval $(call library,blas,$(OUT)/lib/libsimblas.so))
 $(OUT)/lib/libsimblas.so: $(OUT)/lib/$(runtime_soname)
 
+# TensorFlow and JAX open each library by its soname, and get the one of that name that is loaded
+# already. So libsimxla.so draws in libraries of those names, which lead to the stand-ins.
+cuda_major := $(subst libcudart.so.,,$(runtime_soname))
+named := $(addprefix $(OUT)/lib/named/,libcublas.so.$(cuda_major) libcublasLt.so.$(cuda_major) \
+	libcusolver.so.11)
+link_small = $(CC) $(flags) $(CFLAGS) -shared -Wl,--no-as-needed,-soname,$(@F) -o $@ $^
+
+$(named): $(OUT)/lib/libsimblas.so
+	@mkdir -p $(@D)
+	$(link_small)
+
+$(OUT)/lib/named/libcudnn.so.9: dnn/handle.c
+	@mkdir -p $(@D)
+	$(link_small)
+
+$(OUT)/lib/libsimxla.so: node/stat.c $(named) $(OUT)/lib/named/libcudnn.so.9
+	$(link_small) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/named',-rpath-link,$(@D)
+
 lint:
 	clang-tidy --quiet checks/*.c -- -D_GNU_SOURCE -isystem $(driver_prefix)/include
+	clang-tidy --quiet dnn/*.c node/*.c -- $(flags)
 	clang-format --dry-run --Werror $(wildcard */*.[ch])

@@ -14,12 +14,28 @@
     }                                                     \
     _Static_assert(1, "takes the semicolon")
 
+/* And every attribute reads as zero. */
+#define READS_ZERO(name)                                                               \
+    int reads_##name(const void *, int, void *, size_t) __asm__(#name);                \
+    int reads_##name(UNUSED const void *descriptor, UNUSED int attribute, void *value, \
+                     size_t size_bytes)                                                \
+    {                                                                                  \
+        memset(value, 0, size_bytes);                                                  \
+        return CUBLAS_STATUS_SUCCESS;                                                  \
+    }                                                                                  \
+    _Static_assert(1, "takes the semicolon")
+
 static cublasLtMatmulDescOpaque_t only_descriptor;
 
 CREATES_DESCRIPTOR(cublasLtCreate);
 CREATES_DESCRIPTOR(cublasLtMatmulDescCreate);
 CREATES_DESCRIPTOR(cublasLtMatrixLayoutCreate);
 CREATES_DESCRIPTOR(cublasLtMatmulPreferenceCreate);
+
+READS_ZERO(cublasLtMatmulDescGetAttribute);
+READS_ZERO(cublasLtMatrixLayoutGetAttribute);
+READS_ZERO(cublasLtMatmulAlgoConfigGetAttribute);
+READS_ZERO(cublasLtMatmulAlgoCapGetAttribute);
 
 SUCCEEDS(cublasLtDestroy);
 SUCCEEDS(cublasLtMatmulDescDestroy);

@@ -84,6 +84,13 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr target, CUdeviceptr source, size_t siz
     return cuMemcpy(target, source, size_bytes);
 }
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr target, UNUSED CUcontext target_context, CUdeviceptr source,
+                           UNUSED CUcontext source_context, size_t size_bytes,
+                           UNUSED CUstream stream)
+{
+    return cuMemcpy(target, source, size_bytes);
+}
+
 CUresult cuMemsetD8_v2(CUdeviceptr target, unsigned char value, size_t count)
 {
     return fill(target, &value, sizeof value, count);

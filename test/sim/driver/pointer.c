@@ -44,10 +44,28 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         *(CUmemoryPool *)value = allocation->pool;
         return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+        *(unsigned *)value = CU_MEM_HANDLE_TYPE_NONE;
+        return CUDA_SUCCESS;
     default:
         report_unmodelled("this attribute of cuPointerGetAttribute");
         return CUDA_ERROR_NOT_SUPPORTED;
     }
+}
+
+/* Unlike the call above, it succeeds for an address that the driver does not know. */
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address)
+{
+    for (unsigned i = 0; i < count; i++) {
+        CUresult result = cuPointerGetAttribute(values[i], attributes[i], address);
+
+        if (result && result != CUDA_ERROR_INVALID_VALUE)
+            return result;
+        if (result && attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *(unsigned *)values[i] = 0;
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *size_bytes, CUdeviceptr address)

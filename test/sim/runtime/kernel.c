@@ -30,6 +30,12 @@ cudaError_t __cudaGetKernel(const void **kernel, const void *function)
     return cudaSuccess;
 }
 
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *symbol)
+{
+    *function = (cudaFunction_t)symbol;
+    return cudaSuccess;
+}
+
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, void *stream)
 {
     pushed_launch = (struct launch){grid, block, shared_bytes, stream};

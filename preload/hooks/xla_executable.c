@@ -1,0 +1,138 @@
+#include "hooks/xla_executable.h"
+
+#include "format/map.h"
+#include "recorder/recorder.h"
+#include "stacks/capture.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+struct known_executable {
+    uint64_t handle;
+    struct xla_executable executable;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map known = {.items.item_bytes = sizeof(struct known_executable)};
+
+static THREAD_LOCAL const struct xla_launch *own_launch;
+
+/* A launch on several devices allocates on a thread for each, and nothing links those to the
+ * caller. They borrow its stack while it is the only launch under way. This word adds up the
+ * launches in its low half and their stacks in its high half. */
+static uint64_t under_way;
+
+void xla_executable_set_name(struct xla_executable *executable, const char *text, size_t length)
+{
+    snprintf(executable->name, sizeof executable->name, "%.*s",
+             (int)MIN_OF(length, sizeof executable->name), text);
+}
+
+void xla_executable_set_sizes(struct xla_executable *executable, int64_t argument_bytes,
+                              int64_t output_bytes, int64_t temporary_bytes)
+{
+    snprintf(executable->description, sizeof executable->description,
+             "XLA executable arguments=%" PRId64 " outputs=%" PRId64 " temporaries=%" PRId64,
+             argument_bytes, output_bytes, temporary_bytes);
+}
+
+/* Another thread may have been changing the map, so it is left unfreed. */
+static void start_afresh_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    known = MAP_OF(struct known_executable);
+    under_way = 0;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, start_afresh_in_child);
+}
+
+static void take_lock(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&lock);
+}
+
+void xla_executable_forget(const void *handle)
+{
+    int saved_errno = errno;
+    take_lock();
+    struct known_executable *item = map_find(&known, (uintptr_t)handle);
+    if (item)
+        map_remove(&known, item);
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}
+
+static bool recall(const void *handle, struct xla_executable *executable)
+{
+    take_lock();
+    const struct known_executable *item = map_find(&known, (uintptr_t)handle);
+    if (item)
+        *executable = item->executable;
+    pthread_mutex_unlock(&lock);
+    return item != NULL;
+}
+
+static void remember(const void *handle, const struct xla_executable *executable)
+{
+    take_lock();
+    struct known_executable *item = map_obtain(&known, (uintptr_t)handle);
+    if (item)
+        item->executable = *executable;
+    pthread_mutex_unlock(&lock);
+}
+
+static uint32_t add_frame(uint32_t stack, const struct xla_executable *executable)
+{
+    return capture_operation(stack, executable->name, strlen(executable->name),
+                             executable->description);
+}
+
+static uint64_t share_of(const struct xla_launch *launch)
+{
+    return (uint64_t)launch->stack << 32 | 1;
+}
+
+void xla_launch_begin(struct xla_launch *launch, void *handle,
+                      void (*describe)(void *handle, struct xla_executable *executable))
+{
+    int saved_errno = errno;
+    *launch = (struct xla_launch){{"?", "XLA executable"}, own_launch};
+    if (recorder_ready(pool_of(ALLOCATOR_XLA, MEMORY_DEVICE, 0))) {
+        if (!recall(handle, &launch->executable)) {
+            describe(handle, &launch->executable);
+            remember(handle, &launch->executable);
+        }
+        launch->stack = add_frame(capture_python(), &launch->executable);
+    }
+    own_launch = launch;
+    __atomic_add_fetch(&under_way, share_of(launch), __ATOMIC_RELAXED);
+    errno = saved_errno;
+}
+
+void xla_launch_end(const struct xla_launch *launch)
+{
+    __atomic_sub_fetch(&under_way, share_of(launch), __ATOMIC_RELAXED);
+    own_launch = launch->outer;
+}
+
+void xla_capture(struct event *event)
+{
+    capture_for(event);
+    if (own_launch) {
+        event->stack = add_frame(event->stack, &own_launch->executable);
+        return;
+    }
+    uint64_t launches = __atomic_load_n(&under_way, __ATOMIC_RELAXED);
+    if (!event->stack && (uint32_t)launches == 1) {
+        event->stack = launches >> 32;
+        event->flags |= FLAG_LENT_STACK;
+    }
+}
