@@ -2,6 +2,7 @@
 
 #include "hooks/hip_device.h"
 #include "hooks/torch_cuda.h"
+#include "hooks/tsl_pool.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
 
@@ -43,7 +44,11 @@ hip_result hip_record_allocation(hip_result result, struct event event)
 {
     int saved_errno = errno;
     bool happened = result == HIP_DONE ? event.address != 0 : result == HIP_OUT_OF_MEMORY;
-    if (happened && recorder_ready(event.pool))
+    if (happened)
+        tsl_claim_driver_memory(&event, result != HIP_DONE);
+    /* The claim is made in CUDA's name. */
+    event.pool = pool_of(ALLOCATOR_HIP, pool_memory(event.pool), pool_device(event.pool));
+    if (happened && recorder_ready(event.pool) && !tsl_hides_driver_events())
         record_outcome(result, &event);
     errno = saved_errno;
     return result;

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import GIB, LIBRARY, MIB, python, simgpu, tool_path
+from harness import GIB, LIBRARY, MIB, ROOT, prefix, python, simgpu, tool_path
 from test_hip import hip_library
 
 INFO = tool_path("info")
@@ -109,6 +109,22 @@ def test_an_unknown_framework_is_not_imported_and_gets_advice(work):
     for name in "pytorch", "tensorflow":
         assert report["hooks"][name]["status"] == "fails" and report["hooks"][name]["advice"]
     assert not (work.path / "imported").exists()
+
+
+def test_it_finds_the_allocators_of_tensorflow_and_jax(work):
+    assert statuses(info(work, "--python", python("tf")))["tensorflow"] == "attaches"
+    report = info(work, "--python", python("jax"))
+    assert statuses(report)["xla"] == "attaches"
+    pins = (ROOT / "test" / "envs" / "jax.txt").read_text().splitlines()
+    assert f"jax=={report['frameworks']['jax']['version']}" in pins
+
+
+def test_jax_without_a_plugin_has_its_cpu_backend(work):
+    (packages,) = prefix("jax").glob("lib/python3*/site-packages")
+    for name in "jax", "jaxlib":
+        (work.path / name).symlink_to(packages / name)
+    hook = info(work, "--python", python("tools"), PYTHONPATH=work.path)["hooks"]["xla"]
+    assert hook["status"] == "attaches" and "no GPU plugin" in hook["detail"]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@
 #include "stacks/python_layout.c" /* NOLINT(bugprone-suspicious-include) */
 
 #define BFC_TYPE "N3tsl12BFCAllocatorE"
+#define XLA_PLUGIN "*/xla_*_plugin.so"
 #define TORCH_GPU_LIBRARY "lib/libc10_{cuda,hip}.so"
 
 #define UPDATE "update stormlog, or use a version that it knows"
@@ -189,12 +190,14 @@ static struct outlook judge_tensorflow(const struct evidence *evidence)
 static struct outlook judge_xla(const struct evidence *evidence)
 {
     const char *plugins = facts_text(evidence->facts, "jax_plugins.folder");
-    if (!facts_text(evidence->facts, "jax.folder"))
+    const char *jax = facts_text(evidence->facts, "jax.folder");
+    if (!jax)
         return not_installed(evidence);
-    if (!library_exists(plugins, "*/xla_*_plugin.so"))
-        return outlook(PROSPECT_ABSENT, "this JAX has no GPU plugin",
-                       "install one, such as jax[cuda13]");
-    return judge_bfc(plugins, "*/xla_*_plugin.so");
+    if (library_exists(plugins, XLA_PLUGIN))
+        return judge_bfc(plugins, XLA_PLUGIN);
+    return library_mentions(jax, "../jaxlib/libjax_common.so", "posix_memalign")
+               ? outlook(PROSPECT_ATTACHES, "CPU buffers; this JAX has no GPU plugin", NULL)
+               : outlook(PROSPECT_FAILS, "no GPU plugin, and its CPU backend is unknown", UPDATE);
 }
 
 struct array outlooks_for(const struct array *facts, const char *library)
