@@ -86,8 +86,10 @@ TRAMPOLINE("dlsym", route_dlsym)
     /* Our export must not make a probe believe in a library that is not there. */
     if (!image_is_ours(real_dlsym()(RTLD_DEFAULT, name)))
         return real_dlsym();
-    bool exists = handle == RTLD_NEXT ? image_next_symbol(name) != NULL
-                                      : find_after_us(handle, name) || is_in_scope_of(caller, name);
+    if (handle == RTLD_NEXT && !image_precedes_ours(caller))
+        return real_dlsym();
+    bool exists =
+        find_after_us(handle, name) || (handle == RTLD_DEFAULT && is_in_scope_of(caller, name));
     return exists ? real_dlsym() : find_after_us;
 }
 

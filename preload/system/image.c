@@ -249,6 +249,20 @@ bool image_is_ours(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_end;
 }
 
+static int search_until_ours(struct dl_phdr_info *info, size_t size, void *context)
+{
+    struct search *search = context;
+    return search_for_address(info, size, search) ||
+           image_holds(&search->image, (const void *)search_until_ours);
+}
+
+bool image_precedes_ours(const void *address)
+{
+    struct search search = {.address = address};
+    dl_iterate_phdr(search_until_ours, &search);
+    return image_holds(&search.image, address) && !image_is_ours(address);
+}
+
 static int read_generation(struct dl_phdr_info *info, size_t size, void *generation)
 {
     (void)size;

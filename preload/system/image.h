@@ -26,6 +26,9 @@ static inline bool image_holds(const struct image *image, const void *address)
 bool image_at(const void *address, struct image *image);
 bool image_is_ours(const void *address);
 
+/* Whether the address is in the program or in a library that was preloaded before us. */
+bool image_precedes_ours(const void *address);
+
 /* The first image whose file name starts with `prefix`. */
 bool image_named(const char *prefix, struct image *image);
 
