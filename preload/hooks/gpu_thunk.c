@@ -1,7 +1,6 @@
 #include "hooks/gpu_thunk.h"
 
 #include "format/files.h"
-#include "hooks/cuda_entry.h"
 #include "recorder/config.h"
 #include "recorder/recorder.h"
 
@@ -89,12 +88,12 @@ static const struct hook_family *family_of(const char *symbol)
     return NULL;
 }
 
-bool cuda_is_hooked(const char *symbol)
+bool gpu_symbol_is_hooked(const char *symbol)
 {
     return family_of(symbol) != NULL;
 }
 
-void *cuda_wrap_symbol(const char *symbol, void *function)
+void *gpu_symbol_wrap(const char *symbol, void *function)
 {
     const struct hook_family *family = family_of(symbol);
     return family ? hook_wrap(family, hook_find(family, symbol), function) : function;

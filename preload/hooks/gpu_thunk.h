@@ -40,6 +40,10 @@ struct hook *hook_find(const struct hook_family *family, const char *symbol);
 /* Returns a wrapper that forwards to exactly this `function`; without a hook, the function. */
 void *hook_wrap(const struct hook_family *family, struct hook *hook, void *function);
 
+/* The same two for dlsym, which asks by exported name, of every family. */
+bool gpu_symbol_is_hooked(const char *symbol);
+void *gpu_symbol_wrap(const char *symbol, void *function);
+
 /* Where a call from `caller` to our export would have gone without us. */
 void *hook_linked_original(const struct hook_family *family, struct hook *hook, const void *caller);
 

@@ -3,7 +3,7 @@
  * RTLD_NEXT and RTLD_DEFAULT depend on who calls, so every other lookup is a jump that leaves the
  * caller's return address in place. dlopen is not wrapped: that would lose the caller's RUNPATH. */
 #include "format/files.h"
-#include "hooks/cuda_entry.h"
+#include "hooks/gpu_thunk.h"
 #include "hooks/interpose.h"
 #include "hooks/trampoline.h"
 #include "hooks/tsl_libraries.h"
@@ -21,8 +21,30 @@
 typedef void *dlsym_fn(void *handle, const char *name);
 
 /* Sanitizers and allocators call dlsym while they set themselves up, so until a name is found to
- * be one of ours, nothing may be called that they could have replaced. */
-static dlsym_fn *real_dlsym(void)
+ * be one of ours, nothing may be called that they could have replaced. Nor may a sanitized build
+ * of this library check an access: the shadow memory is not mapped yet. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* How every name starts that route_lookup acts on. A ? stands for a capital letter. */
+static const char *const WATCHED_PREFIXES[] = {
+    "cu?", "cupti", "hip", "_ZN3c10", "_ZN5torch", "PyInit_", "GetPjrtApi",
+};
+
+BEFORE_SANITIZERS static bool is_watched(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(WATCHED_PREFIXES); index++) {
+        const char *prefix = WATCHED_PREFIXES[index];
+        size_t at = 0;
+        while (prefix[at] &&
+               (prefix[at] == '?' ? name[at] >= 'A' && name[at] <= 'Z' : name[at] == prefix[at]))
+            at++;
+        if (!prefix[at])
+            return true;
+    }
+    return false;
+}
+
+BEFORE_SANITIZERS static dlsym_fn *real_dlsym(void)
 {
     static dlsym_fn *cache;
     dlsym_fn *real = __atomic_load_n(&cache, __ATOMIC_RELAXED);
@@ -48,7 +70,7 @@ static void *find_and_wrap(void *handle, const char *name)
     if (image_is_ours(found)) /* the handle of the program, which sees preloads */
         found = find_after_us(handle, name);
     int saved_errno = errno;
-    found = cuda_wrap_symbol(name, found);
+    found = gpu_symbol_wrap(name, found);
     errno = saved_errno;
     return found;
 }
@@ -71,15 +93,12 @@ static bool is_torch_name(const char *name)
     return starts_with(name, "_ZN3c10") || starts_with(name, "_ZN5torch8autograd");
 }
 
-TRAMPOLINE("dlsym", route_dlsym)
+static dlsym_fn *route_lookup(void *handle, const char *name, const void *caller)
 {
-    void *handle = arguments[0];
-    const char *name = arguments[1];
-    if (name && starts_with(name, "PyInit_"))
+    if (starts_with(name, "PyInit_"))
         python_look_again();
-    if (name)
-        tsl_libraries_before_lookup(name);
-    if (!name || !(cuda_is_hooked(name) || is_torch_name(name)))
+    tsl_libraries_before_lookup(name);
+    if (!(gpu_symbol_is_hooked(name) || is_torch_name(name)))
         return real_dlsym();
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         return find_and_wrap;
@@ -93,10 +112,18 @@ TRAMPOLINE("dlsym", route_dlsym)
     return exists ? real_dlsym() : find_after_us;
 }
 
+BEFORE_SANITIZERS void *route_dlsym(void *const *arguments, const void *caller);
+
+TRAMPOLINE("dlsym", route_dlsym)
+{
+    const char *name = arguments[1];
+    return name && is_watched(name) ? route_lookup(arguments[0], name, caller) : real_dlsym();
+}
+
 /* A program built with gcc's AddressSanitizer refuses to start under any preload without this.
  * The program's own definition, if it has one, comes before ours. */
 EXPORTED const char *__asan_default_options(void);
-const char *__asan_default_options(void)
+BEFORE_SANITIZERS const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }

@@ -2,7 +2,7 @@
  * need the GIL. */
 #pragma once
 
-#include "stacks/python_layout.h"
+#include "format/python_layout.h"
 
 #include <stddef.h>
 #include <stdint.h>

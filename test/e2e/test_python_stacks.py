@@ -24,9 +24,9 @@ def test_the_layout_table_is_what_the_headers_say(name):
     ask = "import sysconfig; print(sysconfig.get_path('include'))"
     include = subprocess.check_output([python(name), "-c", ask], text=True).strip()
     assert include.startswith(str(prefix(name).parent))
-    printer = compiled("python_layout.c", "-isystem", include, f"-I{ROOT}/preload", name=name)
+    printer = compiled("python_layout.c", "-isystem", include, f"-I{ROOT}/libstormlog", name=name)
     row = subprocess.check_output([printer], text=True).strip()
-    assert row in (ROOT / "preload" / "stacks" / "python_layout.c").read_text()
+    assert row in (ROOT / "libstormlog" / "format" / "python_layout.c").read_text()
 
 
 @every_python

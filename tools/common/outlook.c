@@ -2,6 +2,7 @@
 
 #include "common/library_file.h"
 #include "format/files.h"
+#include "format/python_layout.h"
 #include "format/settings.h"
 #include "hooks/cuda_abi.h"
 #include "hooks/torch_abi.h"
@@ -9,9 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The recorder's own table of Pythons. Tools link nothing of the preload. */
-#include "stacks/python_layout.c" /* NOLINT(bugprone-suspicious-include) */
 
 #define BFC_TYPE "N3tsl12BFCAllocatorE"
 #define XLA_PLUGIN "*/xla_*_plugin.so"

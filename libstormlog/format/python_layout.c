@@ -1,4 +1,4 @@
-#include "stacks/python_layout.h"
+#include "format/python_layout.h"
 
 #include "format/array.h"
 
