@@ -70,7 +70,7 @@ soak: all
 
 lint:
 	@scripts/packages install build demo test lint
-	scripts/lint $(DEFINES) $(INCLUDES)
+	JOBS=$(JOBS) scripts/lint
 
 format:
 	@scripts/packages install demo lint
