@@ -12,7 +12,7 @@ WERROR ?=
 
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers $(WERROR)
 DEFINES := -D_GNU_SOURCE -DSTORMLOG_VERSION='"$(VERSION)"'
-INCLUDES := -Ilibstormlog -Ipreload -Itools
+INCLUDES := -Iinclude -Ilibstormlog -Ipreload -Itools
 # Unwind tables let the job's exceptions and pthread_exit pass through the hooks.
 COMPILE = $(CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(WARNINGS) -fPIC -fvisibility=hidden \
 	-fasynchronous-unwind-tables -ffunction-sections -pthread $(CPPFLAGS) $(CFLAGS)
@@ -30,7 +30,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 FORMAT_OBJECTS := $(call objects,libstormlog/format/*.c)
 PRELOAD_OBJECTS := $(call objects,preload/*/*.c)
 CORE_OBJECTS := $(call objects,libstormlog/*/*.c tools/common/*.c)
-CORE_LIBRARIES := -lzstd -ljansson -ldw -ldl
+CORE_LIBRARIES := -lzstd -ljansson -ldw -ldl -lm
+LIBRARIES_top := -lncursesw
+LIBRARIES_report := -lcairo
 
 PRELOAD := $(BUILD)/lib/libstormlog.so
 CORE := $(BUILD)/obj/core.a
@@ -69,9 +71,12 @@ $(CORE): $(CORE_OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/bin/stormlog-%: $(BUILD)/obj/tools/%.o $(CORE)
+# A tool is tools/NAME.c and, if it has parts of its own, tools/NAME/*.c.
+tool_parts = $(call objects,tools/$(1)/*.c)
+.SECONDEXPANSION:
+$(BUILD)/bin/stormlog-%: $(BUILD)/obj/tools/%.o $$(call tool_parts,$$*) $(CORE)
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $^ $(CORE_LIBRARIES)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(CORE_LIBRARIES) $(LIBRARIES_$*)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,4 +1,5 @@
 #include "common/selection.h"
+#include "common/what_if.h"
 #include "output/report_json.h"
 #include "output/report_text.h"
 
@@ -11,6 +12,7 @@ enum {
 static struct selection selection;
 static const char *at;
 static const char *top;
+static const char *what_if;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
@@ -18,6 +20,8 @@ static const struct cli CLI = {
     (const struct cli_option[]){
         {"at", 0, "TIME", "stop there, and show the lines that own what is live", &at},
         {"top", 0, "N", "show this many lines for each pool (text: 8; JSON: all)", &top},
+        {"what-if", 0, "CONDITIONS", "replay under, say, expandable_segments:True,capacity:40GiB",
+         &what_if},
         SELECTION_OPTIONS(selection, "text|json"),
         {0},
     },
@@ -30,6 +34,8 @@ int main(int count, char **arguments)
     size_t most_sites = top ? cli_count("--top", top) : as_json ? SIZE_MAX : DEFAULT_TEXT_SITES;
     selection_load(&selection, count - first, arguments + first);
     selection_choose(&selection);
+    if (what_if)
+        return what_if_run(&selection, what_if, as_json);
 
     struct report report;
     uint64_t until_us = at ? selection_time(&selection, "--at", at) : 0;

@@ -248,6 +248,8 @@ static const struct {
     {CAUSE_OTHER_PROCESS, "other_process", try_other_process},
     {CAUSE_OUTSIDE_ALLOCATOR, "outside_allocator", try_outside_allocator},
     {CAUSE_UNKNOWN, "unknown", say_what_is_missing},
+    {CAUSE_LEAK, "leak"},
+    {CAUSE_FRAGMENTATION, "fragmentation"},
 };
 
 const char *cause_name(enum cause cause)

@@ -1,7 +1,7 @@
 /* Explains an OOM from the state at its moment. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/process_report.h"
 
 /* Fills in the site, the ledger, the live sites, the cause and the advice. */
 void oom_explain(struct oom_report *oom, const struct state *state, const struct map *samples);

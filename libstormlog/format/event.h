@@ -30,9 +30,20 @@ enum event_kind {
     EVENT_CONTEXT_DESTROY = 25,
     /* The process. */
     EVENT_SHUTDOWN = 32,
+    /* A backward pass. */
+    EVENT_BACKWARD_BEGIN = 33,
+    EVENT_BACKWARD_END = 34,
+    /* What the job says of itself. A label is an operation frame on top of the event's stack. */
+    EVENT_MARK = 40,
+    EVENT_PHASE_BEGIN = 41,
+    EVENT_PHASE_END = 42,
+    EVENT_STEP = 43, /* a step begins */
     /* From NVML: the processes on a device, and then the device itself. */
     EVENT_DEVICE_PROCESS = 48,
     EVENT_DEVICE_SAMPLE = 49,
+    /* A device's use has crossed a threshold. `size_bytes` is its use, `address` its capacity, and
+     * `detail` the new level: 0 normal, 1 warning, 2 critical. */
+    EVENT_ALERT = 50,
     /* Only in summaries. */
     EVENT_SUMMARY_POOL = 64,
     EVENT_SUMMARY_SITE = 65,
@@ -44,6 +55,7 @@ enum event_flag {
     FLAG_STREAM_ORDERED = 1 << 2, /* from a driver pool: outlives its context */
     FLAG_ESTIMATED = 1 << 3,      /* the driver does not tell this size */
     FLAG_NOT_ASKED = 1 << 4,      /* an OOM that the pool raised without asking the driver */
+    FLAG_NO_GRAD = 1 << 5,        /* allocated while autograd was not recording */
 };
 
 enum allocator {

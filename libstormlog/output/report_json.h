@@ -2,17 +2,10 @@
 #pragma once
 
 #include "analysis/report.h"
-
-#include <jansson.h>
-#include <stdio.h>
+#include "output/process_json.h"
 
 /* With at most this many sites in each list; SIZE_MAX for all. */
 json_t *report_json(const struct report *report, size_t most_sites);
 
 /* The session and its processes, as far as a survey knows them. */
 json_t *session_json(const struct session *session);
-
-json_t *stack_json(struct frames *frames, struct frame *stack);
-
-/* Prints the value and a newline, and releases it. */
-void json_print(FILE *out, json_t *value);

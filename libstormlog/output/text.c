@@ -111,3 +111,19 @@ size_t text_width(const char *text)
         width += (*text & 0xc0) != 0x80;
     return width;
 }
+
+void text_print_wrapped(FILE *out, const char *lead, const char *text)
+{
+    enum {
+        LINE_COLUMNS = 96
+    };
+    size_t column = fprintf(out, "%s", lead);
+    while (*text) {
+        int length = strcspn(text, " ");
+        bool breaks = column + 1 + length > LINE_COLUMNS;
+        text_print(out, breaks ? "\n  %.*s" : " %.*s", length, text);
+        column = (breaks ? 1 : column) + 1 + length;
+        text += length + strspn(text + length, " ");
+    }
+    fputc('\n', out);
+}

@@ -8,6 +8,9 @@
  * direction overrides and bytes that are not UTF-8 come out as \xNN. */
 __attribute__((format(printf, 2, 3))) void text_print(FILE *out, const char *format, ...);
 
+/* `lead` and then the words of `text`, in lines that fit a terminal. */
+void text_print_wrapped(FILE *out, const char *lead, const char *text);
+
 /* The same escaping, into a new string. */
 char *text_escape(const char *text);
 

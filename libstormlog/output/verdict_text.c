@@ -12,22 +12,8 @@
 
 enum {
     VERDICT_SITES = 4,
-    LINE_COLUMNS = 96,
     LISTED_AT_EACH_END = 5
 };
-
-static void print_wrapped(FILE *out, const char *lead, const char *text)
-{
-    size_t column = fprintf(out, "%s", lead);
-    while (*text) {
-        int length = strcspn(text, " ");
-        bool breaks = column + 1 + length > LINE_COLUMNS;
-        text_print(out, breaks ? "\n  %.*s" : " %.*s", length, text);
-        column = (breaks ? 1 : column) + 1 + length;
-        text += length + strspn(text + length, " ");
-    }
-    fputc('\n', out);
-}
 
 static struct label outcome_label(const struct oom_report *oom)
 {
@@ -80,9 +66,9 @@ void print_verdict(FILE *out, const struct report *report, const struct oom_repo
     struct label lead = label_format("Cause: %s.", cause_name(oom->cause));
     for (char *bar = lead.text; (bar = strchr(bar, '_'));)
         *bar = ' ';
-    print_wrapped(out, lead.text, oom->reason);
+    text_print_wrapped(out, lead.text, oom->reason);
     array_each (char *, advice, &oom->advice)
-        print_wrapped(out, " ", *advice);
+        text_print_wrapped(out, " ", *advice);
     if (oom->live_sites.count) {
         text_print(out, "\nLive at that moment, by the line that allocated it\n");
         const struct array *sites =

@@ -1,0 +1,104 @@
+/* What the analyses conclude about one process. */
+#pragma once
+
+#include "analysis/finding.h"
+#include "format/fate.h"
+#include "replay/ledger.h"
+#include "replay/replay.h"
+#include "replay/sites.h"
+#include "replay/tracker.h"
+
+/* A pool over one step or, in a long run, over a run of neighbouring steps. */
+struct step_sample {
+    uint64_t step;        /* the first of them */
+    uint64_t time_us;     /* of its start */
+    uint64_t start_bytes; /* the least that was live at the start of one of them */
+    uint64_t peak_bytes;
+    uint64_t peak_reserved_bytes;
+};
+
+struct pool_report {
+    struct pool counters;    /* without its segments */
+    struct array peak_sites; /* struct site */
+    struct array live_sites;
+    uint64_t peak_categories[CATEGORY_COUNT]; /* these add up to the peak */
+    uint64_t model_state[MODEL_STATE_COUNT];  /* the most of each, whenever that was */
+    struct position peak_position;
+    struct array history;           /* struct step_sample, oldest first; empty with no loop */
+    uint64_t growth_bytes_per_step; /* of what leaks; 0 if nothing does */
+};
+
+struct process_report {
+    const struct process *process;
+    struct frames frames;
+    struct array facts;
+    struct array pools;   /* struct pool_report: devices first */
+    struct array ledgers; /* struct ledger: each device that it used, and then the host */
+    struct host_sample host;
+    uint64_t peak_resident_bytes;
+    struct totals totals;
+    uint64_t live_time_us; /* the moment that live and reserved bytes are of */
+    uint64_t lost_events;
+    uint64_t absent_events;
+    bool usable;
+    bool exact;
+    struct array notes; /* char * */
+    struct shape shape;
+    uint64_t steps;        /* that were begun */
+    struct array findings; /* struct finding */
+};
+
+enum cause {
+    CAUSE_UNKNOWN,
+    CAUSE_CAPACITY,
+    CAUSE_OUTSIDE_ALLOCATOR,
+    CAUSE_IDLE_POOL,
+    CAUSE_OTHER_PROCESS,
+    CAUSE_LIMIT,
+    CAUSE_HOST_MEMORY,
+    CAUSE_LEAK,
+    CAUSE_FRAGMENTATION,
+};
+
+struct sited_event {
+    struct event event; /* a free has the size and the pool of its block */
+    struct site site;
+};
+
+struct oom_report {
+    struct process_report *process;
+    uint64_t number; /* among its process's OOMs, from 1 */
+    struct event event;
+    struct position position;
+    uint64_t categories[CATEGORY_COUNT]; /* of the tensors in the ledger's framework pool */
+    bool is_kill;     /* by the kernel: nothing was refused, and `site` made the last allocation */
+    struct site site; /* made the request */
+    struct host_sample host;
+    struct ledger ledger;
+    struct array live_sites;  /* of the pool that holds the most */
+    struct array sites;       /* to blame for the cause */
+    struct array last_events; /* struct sited_event, oldest first */
+    bool blames_no_line;
+    enum fate fate;
+    enum cause cause;
+    char *reason;
+    struct array advice; /* char * */
+};
+
+struct report_scope {
+    const struct array *processes; /* struct process *: some of the session's */
+    uint64_t until_us;             /* 0: to the end */
+    bool ooms_only;                /* read no more than the OOMs and the end need */
+};
+
+/* Adds the process's OOMs to `ooms`. If the kernel could have killed it, adds to `suspects` what
+ * that OOM would be. Both are arrays of struct oom_report. */
+struct process_report *process_report_build(struct process *process,
+                                            const struct report_scope *scope,
+                                            struct symbols *symbols, struct array *ooms,
+                                            struct array *suspects);
+void process_report_free(struct process_report *process);
+
+/* The event with what the state knows filled in, and the site of its block. */
+struct sited_event event_with_site(struct frames *frames, const struct state *state,
+                                   const struct event *event);
