@@ -10,6 +10,7 @@ enum exit_code {
     EXIT_ERROR = 1,
     EXIT_USAGE = 2,
     EXIT_FINDINGS = 3,
+    EXIT_GATE_FAILED = 4,
     EXIT_INVALID_INPUT = 5,
     EXIT_INTERRUPTED = 130,
 };
