@@ -41,11 +41,18 @@ SANITIZED := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_TESTS := $(addprefix test/e2e/test_,bounds.py cuda.py damage.py durability.py privacy.py \
 	python_stacks.py sessions.py tools.py pytorch.py::test_every_block_and_segment_equals_pytorchs_own_history)
 runtime = $(shell gcc -print-file-name=$(1))
+# Python leaks at exit, so only the tools are checked for leaks. %b is the program's name.
+LEAK_OPTIONS := $(abspath $(BUILD))/asan/leak-options
+LEAK_SETTINGS := detect_leaks=0:include_if_exists=$(LEAK_OPTIONS)/%b
+LEAK_SETTINGS := $(LEAK_SETTINGS):suppressions=$(abspath test/leaks.supp):print_suppressions=0
 
 sanitize:
 	@scripts/packages install build demo test
 	$(SUBMAKE) -s CC=gcc BUILD=$(BUILD)/asan CFLAGS='$(SANITIZED)' all unit
-	STORMLOG_TEST_RUNTIME='$(call runtime,libasan.so) $(call runtime,libstdc++.so)' \
+	mkdir -p $(LEAK_OPTIONS)
+	for tool in $(notdir $(TOOLS)); do echo detect_leaks=1 >$(LEAK_OPTIONS)/$$tool; done
+	LSAN_OPTIONS='$(LEAK_SETTINGS)' \
+		STORMLOG_TEST_RUNTIME='$(call runtime,libasan.so) $(call runtime,libstdc++.so)' \
 		$(SUBMAKE) CC=gcc BUILD=$(BUILD)/asan CFLAGS='$(SANITIZED)' e2e \
 		TESTS='-m "not measures_memory and not unsanitized" $(SANITIZED_TESTS)'
 	$(SUBMAKE) -s CC=gcc BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/tsan/lib/libstormlog.so $(BUILD)/tsan/test/unit/test_ring

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <link.h>
+#include <string.h>
 
 enum {
     PATIENCE_US = SECOND_US,
@@ -46,12 +47,24 @@ int __wrap_dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), 
     return result;
 }
 
+/* A sanitizer interposes backtrace, and its frame would be taken for the job's innermost. */
+static int drop_interposers(void **returns, int count, const void *caller)
+{
+    for (int index = 2; index < count && returns[1] != caller; index++) {
+        if (returns[index] == caller) {
+            memmove(returns, returns + index, (count - index) * sizeof *returns);
+            return count - index;
+        }
+    }
+    return count;
+}
+
 int __wrap_backtrace(void **returns, int most)
 {
     enter();
     int count = __real_backtrace(returns, most);
     leave();
-    return count;
+    return drop_interposers(returns, count, __builtin_return_address(0));
 }
 
 void loader_gate_close(void)

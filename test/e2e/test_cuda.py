@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from harness import (
+    LIBRARY,
     MIB,
     PRELOAD,
     ROOT,
@@ -81,7 +82,8 @@ def test_nvidias_own_runtime_is_handed_our_wrappers(work, env, library):
     flags = [str(folder / library), f"-Wl,-rpath,{folder}", "-ldl", "-lrt"]
     program = cuda_program("cuda_runtime_user.c", *flags, env=env, name=f"real-{env}-{library}")
     witness = compiled("cuda_witness.c", "-shared", "-fPIC", name="libwitness.so")
-    command = simgpu("--real-runtime", "env", f"LD_PRELOAD={witness} {PRELOAD}", program, env=env)
+    preload = PRELOAD.replace(str(LIBRARY), f"{witness} {LIBRARY}")
+    command = simgpu("--real-runtime", "env", f"LD_PRELOAD={preload}", program, env=env)
     answers = [line.split() for line in work.run(command, 1, preload=False).stdout.splitlines()]
     ours = {name for name, _, file in answers if file == "libstormlog.so"}
     assert {

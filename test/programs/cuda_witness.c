@@ -30,7 +30,8 @@ void *dlsym(void *handle, const char *name)
     }
     void *found = next(handle, name);
     Dl_info info;
-    if (!found || strncmp(name, "cu", 2) != 0 || !dladdr(found, &info))
+    /* No strncmp here: a sanitizer calls this before its own strncmp works. */
+    if (!found || name[0] != 'c' || name[1] != 'u' || !dladdr(found, &info))
         return found;
     printf("%s 0 %s\n", name, strrchr(info.dli_fname, '/') + 1);
     if (strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress")) != 0)
