@@ -1,5 +1,6 @@
 /* The life of the process: load, fork and exit. */
 #include "hooks/interpose.h"
+#include "hooks/pytest.h"
 #include "recorder/config.h"
 #include "recorder/drain_thread.h"
 #include "recorder/lifecycle.h"
@@ -61,6 +62,7 @@ static void after_fork_in_child(void)
     recorder_after_fork_in_child();
     intern_after_fork_in_child();
     python_stack_after_fork_in_child();
+    pytest_after_fork_in_child();
     errno = saved_errno;
 }
 

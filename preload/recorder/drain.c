@@ -3,6 +3,7 @@
 #include "format/checkpoint.h"
 #include "recorder/config.h"
 #include "recorder/message.h"
+#include "recorder/meter.h"
 #include "recorder/profile.h"
 #include "recorder/summary.h"
 #include "system/thread.h"
@@ -169,11 +170,14 @@ static bool drain_batch(struct drain *drain, uint64_t head)
     /* The state follows every event, written or not, so the next checkpoint is exact. */
     struct losses losses = drain->state.losses;
     state_apply_entries(&drain->state, cursor_over(&batch->entries));
-    array_each (struct event, event, &batch->events)
+    array_each (struct event, event, &batch->events) {
         state_apply(&drain->state, event);
+        meter_observe(&drain->state, event);
+    }
     state_tidy(&drain->state);
     losses.unwritten_events += written ? 0 : batch->events.count;
     drain->state.losses = losses;
+    meter_publish(&drain->state, drain->cursor.position);
     if (written) {
         repeat_facts(drain);
         summarise_and_rotate(drain);

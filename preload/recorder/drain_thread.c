@@ -2,6 +2,7 @@
 
 #include "recorder/config.h"
 #include "recorder/message.h"
+#include "recorder/meter.h"
 #include "system/procfs.h"
 #include "system/thread.h"
 
@@ -78,7 +79,7 @@ static void *run(void *must_open)
         uint32_t stage_seen = current_stage();
         if (stage_seen == CLOSING)
             break;
-        drain_step(drain, stage_seen == PARKING);
+        drain_step(drain, stage_seen == PARKING || meter_is_wanted());
         if (stage_seen == PARKING && move_stage(PARKING, PARKED))
             return NULL;
         futex_wait(&wakes, wakes_seen, DRAIN_INTERVAL_US);

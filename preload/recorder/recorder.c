@@ -4,6 +4,7 @@
 #include "recorder/device_sampler.h"
 #include "recorder/drain_thread.h"
 #include "recorder/lifecycle.h"
+#include "recorder/meter.h"
 #include "recorder/profile.h"
 #include "system/thread.h"
 
@@ -35,6 +36,7 @@ static struct array facts = {.item_bytes = sizeof(struct fact)};
 static struct lineage *fork_lineage; /* in the fork of a recording process */
 static bool stalled;
 static bool parks_at_fork;
+static void (*at_start)(void);
 
 static void set_phase(enum recorder_phase phase)
 {
@@ -76,14 +78,33 @@ bool recorder_rouse(bool may_start, pool_id pool)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
-    if (phase() == RECORDER_IDLE)
+    bool starts = phase() == RECORDER_IDLE;
+    if (starts)
         set_phase(start(pool) ? RECORDER_ON : RECORDER_OFF);
     else if (phase() == RECORDER_PARKED)
         set_phase(drain_thread_resume() ? RECORDER_ON : RECORDER_OFF);
     pthread_mutex_unlock(&lock);
+    void (*function)(void) = __atomic_load_n(&at_start, __ATOMIC_ACQUIRE);
+    if (starts && function)
+        function();
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return phase() == RECORDER_ON;
+}
+
+void recorder_call_at_start(void (*function)(void))
+{
+    __atomic_store_n(&at_start, function, __ATOMIC_RELEASE);
+}
+
+uint64_t recorder_position(void)
+{
+    return __atomic_load_n(&ring->head, __ATOMIC_RELAXED);
+}
+
+const char *recorder_directory(void)
+{
+    return drain->home.process_directory.text;
 }
 
 static bool wait_for_room(uint32_t count, uint64_t *position)
@@ -247,6 +268,7 @@ void recorder_after_fork_in_child(void)
     thread_id = 0;
     stalled = false;
     device_sampler_after_fork_in_child();
+    meter_after_fork_in_child();
     if (phase() != RECORDER_ON && phase() != RECORDER_PARKED)
         return;
     fork_lineage = &drain->home.lineage;

@@ -31,6 +31,14 @@ static inline bool recorder_running(void)
            recorder_rouse(false, 0);
 }
 
+/* Has this called each time that a recording has started, before the first allocation is added.
+ * There is room for one such function. */
+void recorder_call_at_start(void (*function)(void));
+
+/* While it is running: how far the ring has been claimed, and the folder of the segments. */
+uint64_t recorder_position(void);
+const char *recorder_directory(void);
+
 /* Sets the event's time and thread. When this returns, the event outlives the process. */
 void recorder_append(struct event *event);
 

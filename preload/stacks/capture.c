@@ -1,6 +1,7 @@
 #include "stacks/capture.h"
 
 #include "format/hash.h"
+#include "format/label.h"
 #include "recorder/config.h"
 #include "stacks/intern.h"
 #include "stacks/python_stack.h"
@@ -63,7 +64,7 @@ static __attribute__((noinline)) uint32_t intern_operation(uint32_t stack, const
                                                            uint64_t hash)
 {
     /* Static, under the intern lock: some threads have very little stack. */
-    static char function[256];
+    static char function[LABEL_BYTES];
     int saved_errno = errno;
     intern_begin();
     snprintf(function, sizeof function, "%.*s", (int)MIN_OF(length, sizeof function), name);
@@ -72,11 +73,20 @@ static __attribute__((noinline)) uint32_t intern_operation(uint32_t stack, const
     return stack;
 }
 
-uint32_t capture_operation(uint32_t stack, const char *name, size_t length, const char *description)
+static uint32_t add_operation(uint32_t stack, const char *name, size_t length,
+                              const char *description)
 {
-    if (mode() == STACKS_NONE)
-        return stack;
     uint64_t hash = hash_text(hash_bytes(stack, name, length), description);
     uint32_t known = intern_recall(hash);
     return known ? known : intern_operation(stack, name, length, description, hash);
+}
+
+uint32_t capture_operation(uint32_t stack, const char *name, size_t length, const char *description)
+{
+    return mode() == STACKS_NONE ? stack : add_operation(stack, name, length, description);
+}
+
+uint32_t capture_label(uint32_t stack, const char *label, const char *of)
+{
+    return add_operation(stack, label, strnlen(label, LABEL_BYTES - 1), of);
 }
