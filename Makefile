@@ -31,18 +31,28 @@ FORMAT_OBJECTS := $(call objects,libstormlog/format/*.c)
 PRELOAD_OBJECTS := $(call objects,preload/*/*.c)
 CORE_OBJECTS := $(call objects,libstormlog/*/*.c tools/common/*.c)
 CORE_LIBRARIES := -lzstd -ljansson -ldw -ldl -lm
+
+# Without cairo there are no SVG and PNG plots, and without ncurses no stormlog-top.
+# CAIRO= and NCURSES= leave them out on purpose.
+found = $(shell CC='$(CC) $(CPPFLAGS)' scripts/packages check $(1) 2>/dev/null && echo yes)
+CAIRO := $(call found,cairo)
+NCURSES := $(call found,ncurses)
 LIBRARIES_top := -lncursesw
-LIBRARIES_report := -lcairo
+LIBRARIES_report := $(if $(CAIRO),-lcairo)
+PARTS_report := tools/report/$(if $(CAIRO),plots,no_plots)/*.c
 
 PRELOAD := $(BUILD)/lib/libstormlog.so
 CORE := $(BUILD)/obj/core.a
-TOOLS := $(patsubst tools/%.c,$(BUILD)/bin/stormlog-%,$(wildcard tools/*.c))
+TOOL_SOURCES := $(filter-out $(if $(NCURSES),,tools/top.c),$(wildcard tools/*.c))
+TOOLS := $(patsubst tools/%.c,$(BUILD)/bin/stormlog-%,$(TOOL_SOURCES))
 
 .PHONY: all clean packages FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(PRELOAD) $(TOOLS)
+	$(if $(CAIRO),,@echo 'stormlog: built without SVG and PNG plots, which need libcairo2-dev' >&2)
+	$(if $(NCURSES),,@echo 'stormlog: built without stormlog-top, which needs libncurses-dev' >&2)
 
 packages:
 	@CC='$(CC) $(CPPFLAGS)' scripts/packages check build
@@ -51,12 +61,16 @@ $(BUILD)/obj/%.o: %.c Makefile | packages
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c $< -o $@
 
-# The file holds the flags, so that other headers mean a rebuild.
-$(BUILD)/obj/cupti.flags: FORCE
+# NAME.flags holds that variable's value, so that another value means a rebuild.
+$(BUILD)/obj/%.flags: FORCE
 	@mkdir -p $(@D)
-	@echo '$(CUPTI_FLAGS)' | cmp -s - $@ || echo '$(CUPTI_FLAGS)' >$@
-$(call objects,preload/hooks/cupti_*.c): $(BUILD)/obj/cupti.flags
+	@echo '$($*)' | cmp -s - $@ || echo '$($*)' >$@
+$(call objects,preload/hooks/cupti_*.c): $(BUILD)/obj/CUPTI_FLAGS.flags
 $(call objects,preload/hooks/cupti_*.c): DEFINES += $(CUPTI_FLAGS)
+$(BUILD)/obj/tools/report.o: $(BUILD)/obj/CAIRO.flags
+
+# The assembler embeds the report's page.
+$(BUILD)/obj/tools/report/html.o: $(wildcard tools/report/page/*)
 
 # -z now: no lookup may wait for the loader later. -z nodelete: our thread and handlers stay.
 # --wrap: see preload/system/loader_gate.h.
@@ -72,7 +86,7 @@ $(CORE): $(CORE_OBJECTS)
 	$(AR) rcs $@ $^
 
 # A tool is tools/NAME.c and, if it has parts of its own, tools/NAME/*.c.
-tool_parts = $(call objects,tools/$(1)/*.c)
+tool_parts = $(call objects,tools/$(1)/*.c $(PARTS_$(1)))
 .SECONDEXPANSION:
 $(BUILD)/bin/stormlog-%: $(BUILD)/obj/tools/%.o $$(call tool_parts,$$*) $(CORE)
 	@mkdir -p $(@D)
@@ -82,4 +96,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include test/rules.mk
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
