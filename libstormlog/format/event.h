@@ -33,6 +33,7 @@ enum event_kind {
     /* A backward pass. */
     EVENT_BACKWARD_BEGIN = 33,
     EVENT_BACKWARD_END = 34,
+    EVENT_GRAPH_CALL = 35, /* Python starts a TensorFlow graph or an XLA executable */
     /* What the job says of itself. A label is an operation frame on top of the event's stack. */
     EVENT_MARK = 40,
     EVENT_PHASE_BEGIN = 41,
@@ -56,6 +57,7 @@ enum event_flag {
     FLAG_ESTIMATED = 1 << 3,      /* the driver does not tell this size */
     FLAG_NOT_ASKED = 1 << 4,      /* an OOM that the pool raised without asking the driver */
     FLAG_NO_GRAD = 1 << 5,        /* allocated while autograd was not recording */
+    FLAG_COLLECTED = 1 << 6,      /* freed while Python's cycle collector was running */
 };
 
 enum allocator {

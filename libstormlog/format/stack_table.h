@@ -20,6 +20,9 @@ enum language {
     LANGUAGE_OPERATION = 2
 };
 
+/* The `file` of the operation that a backward pass is in. */
+#define OPERATION_AUTOGRAD_NODE "autograd node"
+
 struct stack_frame {
     uint64_t id;
     uint32_t parent;

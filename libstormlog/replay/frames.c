@@ -30,7 +30,8 @@ static const char *const INTERNAL_MODULES[] = {
     "libcuda",     "libcublas",     "libcudnn",  "libcufft",        "libcurand", "libcusolver",
     "libcusparse", "libnccl",       "libnv",     "libc10",          "libtorch",  "libc.so",
     "libc-",       "libpthread",    "libstdc++", "libgomp",         "ld-linux",  "libpython",
-    "libffi",      "libtensorflow", "libjax",    "xla_cuda_plugin",
+    "libffi",      "libtensorflow", "libjax",    "xla_cuda_plugin", "libamdhip", "libhsa",
+    "libhip",      "libroc",        "librccl",   "libMIOpen",       "libcupti",
 };
 
 /* A statically linked CUDA runtime lies in the user's own module. */

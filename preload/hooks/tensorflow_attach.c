@@ -6,6 +6,7 @@
 #include "hooks/tensorflow_attach.h"
 
 #include "format/array.h"
+#include "hooks/graph_call.h"
 #include "hooks/tsl_allocator.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
@@ -149,8 +150,13 @@ static void wrap_compute_async(void *device, void *kernel, void *context, void *
 
 static void wrap_start(void *executor, const struct step *step, void *done)
 {
-    if (step->id && recorder_running())
+    static THREAD_LOCAL uint64_t last_step; /* each device's part of a graph is started in turn */
+    if (step->id && recorder_running()) {
+        if (step->id != last_step && !lent_stack)
+            record_graph_call(capture_python());
+        last_step = step->id;
         loan_make(step->id);
+    }
     ((__typeof__(wrap_start) *)vtable_of(executor)->originals[START])(executor, step, done);
 }
 

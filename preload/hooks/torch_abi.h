@@ -18,6 +18,7 @@
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_" \
     "4NodeERNS0_"                                                                        \
     "11InputBufferERKS2_INS0_10ReadyQueueEE"
+#define TORCH_THREAD_MAIN "_ZN5torch8autograd6Engine11thread_mainERKSt10shared_ptrINS0_9GraphTaskEE"
 /* The graph's root is a shared_ptr in 2.5 and an intrusive_ptr in 2.16; both go by address. */
 #define TORCH_EXECUTE_TASK_SHARED                                                                  \
     "_ZN5torch8autograd6Engine23execute_with_graph_taskERKSt10shared_ptrINS0_9GraphTaskEES2_INS0_" \
@@ -27,6 +28,9 @@
     "9GraphTaskEEN3c1013int"                                                            \
     "rusive_ptrINS0_4NodeENS7_6detail34intrusive_target_default_null_typeIS9_EEEEONS0_" \
     "11InputBufferE"
+
+/* Called. */
+#define TORCH_GRAD_IS_ENABLED "_ZN3c108GradMode10is_enabledEv"
 
 /* Read. */
 #define TORCH_CUDA_ALLOCATOR "_ZN3c104cuda20CUDACachingAllocator9allocatorE"

@@ -1,54 +1,22 @@
-/* Gives backward-pass allocations the line that called backward().
+/* Gives backward-pass allocations the line that called backward(), and their node.
  *
  * They are made on autograd's own threads, which have no Python frames. Several threads can be in
  * backward() at once, so each caller's stack is kept under its graph task, and a thread borrows it
  * whenever it evaluates a node of that task. */
-#include "format/hash.h"
+#include "hooks/torch_autograd.h"
+
+#include "format/stack_table.h"
 #include "hooks/interpose.h"
 #include "hooks/torch_abi.h"
 #include "hooks/trampoline.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
+#include "stacks/loans.h"
 
-/* A set is searched whole, and its oldest loan makes way. An exception can end backward() behind
- * our back, so nothing depends on loans being returned. */
-enum {
-    SETS = 64,
-    WAYS = 4
-};
+#include <string.h>
 
-struct loan {
-    const void *task;
-    const void *lender; /* a thread, known by the address of its lent_stack */
-    uint32_t stack;
-    uint32_t lenders_own; /* what the lender had itself borrowed */
-};
-
-static struct loan loans[SETS][WAYS];
-static uint32_t turns[SETS];
-
-static struct loan *find_loan(const void *task)
-{
-    struct loan *set = loans[hash_pair((uintptr_t)task, 0) % SETS];
-    for (int way = 0; way < WAYS; way++)
-        if (__atomic_load_n(&set[way].task, __ATOMIC_ACQUIRE) == task)
-            return &set[way];
-    return NULL;
-}
-
-static void lend(const void *task)
-{
-    struct loan *loan = find_loan(task);
-    if (!loan) {
-        size_t set = hash_pair((uintptr_t)task, 0) % SETS;
-        loan = &loans[set][__atomic_fetch_add(&turns[set], 1, __ATOMIC_RELAXED) % WAYS];
-    }
-    __atomic_store_n(&loan->task, NULL, __ATOMIC_RELEASE);
-    loan->lender = &lent_stack;
-    loan->lenders_own = lent_stack;
-    loan->stack = capture_python();
-    __atomic_store_n(&loan->task, task, __ATOMIC_RELEASE);
-}
+/* The mangled name of the type of the node that this thread is evaluating, or NULL. */
+static THREAD_LOCAL const char *node_type;
 
 /* Engine::execute_with_graph_task returns a C++ object through a hidden pointer, which C cannot
  * pass on, so its wrappers are trampolines. On x86-64 that pointer comes before the engine. */
@@ -66,7 +34,7 @@ static void *route_execute(void *const *arguments, void **original, const char *
 {
     void *const *task = arguments[TASK_ARGUMENT]; /* a shared_ptr, whose first word is the task */
     if (recorder_running())
-        lend(*task);
+        loan_make((uintptr_t)*task);
     return original_of(original, name);
 }
 
@@ -82,13 +50,10 @@ TRAMPOLINE(TORCH_EXECUTE_TASK_INTRUSIVE, route_execute_intrusive)
     return route_execute(arguments, &original, TORCH_EXECUTE_TASK_INTRUSIVE);
 }
 
-static uint32_t stack_for(const void *task)
+static const char *type_of(void *node)
 {
-    const struct loan *loan = find_loan(task);
-    if (!loan)
-        return 0;
-    /* CPU nodes run on the caller itself, whose own frames lead to backward() already. */
-    return loan->lender == &lent_stack ? loan->lenders_own : loan->stack;
+    const char *const *type_info = (*(const char *const ***)node)[-1];
+    return type_info ? type_info[1] : "";
 }
 
 EXPORTED void wrap_evaluate(void *engine, void *const *task, void *node, void *inputs,
@@ -96,7 +61,72 @@ EXPORTED void wrap_evaluate(void *engine, void *const *task, void *node, void *i
 void wrap_evaluate(void *engine, void *const *task, void *node, void *inputs, void *queue)
 {
     /* The loan outlasts the call: the task's final callbacks run after its last node. */
-    lent_stack = stack_for(*task);
+    lent_stack = loan_stack_for((uintptr_t)*task, 0);
+    node_type = type_of(node);
     ORIGINAL(wrap_evaluate, TORCH_EVALUATE_FUNCTION)(engine, task, node, inputs, queue);
-    lent_stack = stack_for(*task); /* a node can run a backward pass of its own */
+    node_type = NULL;
+    lent_stack = loan_stack_for((uintptr_t)*task, 0); /* a node can run a pass of its own */
+}
+
+static void record_backward(enum event_kind kind)
+{
+    if (recorder_running())
+        recorder_append(&(struct event){
+            .kind = kind, .stack = kind == EVENT_BACKWARD_BEGIN ? capture_python() : 0});
+}
+
+/* The caller of backward() stays in here until its task is done. Autograd's own threads, which
+ * have no task, stay for good. A node's exception is caught inside. */
+EXPORTED void wrap_thread_main(void *engine, void *const *task) __asm__(TORCH_THREAD_MAIN);
+void wrap_thread_main(void *engine, void *const *task)
+{
+    bool has_task = *task;
+    const char *outer_node = node_type;
+    if (has_task)
+        record_backward(EVENT_BACKWARD_BEGIN);
+    ORIGINAL(wrap_thread_main, TORCH_THREAD_MAIN)(engine, task);
+    node_type = outer_node;
+    if (has_task)
+        record_backward(EVENT_BACKWARD_END);
+}
+
+/* The last of the names, each after its length, in N5torch8autograd9generated12MulBackward0E. */
+static uint32_t add_node(uint32_t stack, const char *type)
+{
+    const char *name = "Node";
+    size_t name_length = strlen(name);
+    for (type += strspn(type, "*N"); *type >= '1' && *type <= '9'; type += name_length) {
+        size_t length = 0;
+        while (*type >= '0' && *type <= '9')
+            length = length * 10 + (*type++ - '0');
+        name = type;
+        name_length = strnlen(name, length);
+    }
+    return capture_operation(stack, name, name_length, OPERATION_AUTOGRAD_NODE);
+}
+
+static bool always(void)
+{
+    return true;
+}
+
+static bool records_gradients(void)
+{
+    static bool (*cache)(void);
+    bool (*is_enabled)(void) = __atomic_load_n(&cache, __ATOMIC_RELAXED);
+    if (!is_enabled) {
+        is_enabled = image_first_symbol(TORCH_GRAD_IS_ENABLED);
+        is_enabled = is_enabled ? is_enabled : always;
+        __atomic_store_n(&cache, is_enabled, __ATOMIC_RELAXED);
+    }
+    return is_enabled();
+}
+
+void torch_capture(struct event *event)
+{
+    capture_for(event);
+    if (node_type)
+        event->stack = add_node(event->stack, node_type);
+    if (!records_gradients())
+        event->flags |= FLAG_NO_GRAD;
 }

@@ -1,8 +1,9 @@
 /* PyTorch's CPU tensors. */
 #include "hooks/interpose.h"
 #include "hooks/torch_abi.h"
+#include "hooks/torch_autograd.h"
 #include "recorder/recorder.h"
-#include "stacks/capture.h"
+#include "stacks/python_collector.h"
 
 #include <string.h>
 
@@ -24,7 +25,7 @@ static void record_with_stack(enum event_kind kind, void *address, size_t size_b
                           .detail = kind == EVENT_ALLOC ? size_bytes : 0};
     if (!recorder_ready(event.pool))
         return;
-    capture_for(&event);
+    torch_capture(&event);
     recorder_append(&event);
 }
 
@@ -46,6 +47,7 @@ void wrap_free_cpu(void *address)
     /* Record first: once freed, another thread can be handed this address. */
     if (address && recorder_running())
         recorder_append(&(struct event){.kind = EVENT_FREE,
+                                        .flags = python_collector_flag(),
                                         .pool = pool_of(ALLOCATOR_PYTORCH, MEMORY_HOST, 0),
                                         .address = (uintptr_t)address});
     ORIGINAL(wrap_free_cpu, TORCH_FREE_CPU)(address);

@@ -6,8 +6,10 @@
 
 #include "hooks/cuda_device.h"
 #include "hooks/interpose.h"
+#include "hooks/torch_autograd.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
+#include "stacks/python_collector.h"
 
 static bool tracing;
 static bool trace_has_pool;
@@ -101,7 +103,10 @@ static void record_pool_segment(const struct torch_trace_entry *entry)
 static void record_free(enum event_kind kind, int device, uint64_t address)
 {
     if (recorder_running())
-        recorder_append(&(struct event){.kind = kind, .pool = pool_on(device), .address = address});
+        recorder_append(&(struct event){.kind = kind,
+                                        .flags = python_collector_flag(),
+                                        .pool = pool_on(device),
+                                        .address = address});
 }
 
 void torch_cuda_trace(const void *storage, const struct torch_trace_entry *entry)
@@ -173,7 +178,7 @@ static void record_block(int device, uint64_t address, uint64_t size_bytes, uint
     }
     traced.refused = false;
     record_reserved(device, reserved_bytes);
-    capture_for(&event);
+    torch_capture(&event);
     recorder_append(&event);
 }
 
@@ -212,7 +217,7 @@ static void record_oom(int device, uint64_t size_bytes, uint64_t reserved_bytes)
     event.flags = traced.refused ? 0 : FLAG_NOT_ASKED;
     traced.refused = false;
     record_reserved(device, reserved_bytes);
-    capture_for(&event);
+    torch_capture(&event);
     recorder_append(&event);
 }
 

@@ -2,6 +2,7 @@
 
 #include "hooks/cuda_device.h"
 #include "recorder/recorder.h"
+#include "stacks/python_collector.h"
 #include "system/image.h"
 #include "system/thread.h"
 
@@ -198,8 +199,10 @@ void tsl_record_block(void *address, size_t requested_bytes)
 void tsl_record_free(void *address)
 {
     if (call.pool && recorder_running())
-        recorder_append(
-            &(struct event){.kind = EVENT_FREE, .pool = call.pool, .address = (uintptr_t)address});
+        recorder_append(&(struct event){.kind = EVENT_FREE,
+                                        .flags = python_collector_flag(),
+                                        .pool = call.pool,
+                                        .address = (uintptr_t)address});
 }
 
 /* TensorFlow numbers its GPUs in its own way, but runs an op in its device's context. XLA does

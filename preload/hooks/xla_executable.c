@@ -1,6 +1,7 @@
 #include "hooks/xla_executable.h"
 
 #include "format/map.h"
+#include "hooks/graph_call.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
 
@@ -110,7 +111,9 @@ void xla_launch_begin(struct xla_launch *launch, void *handle,
             describe(handle, &launch->executable);
             remember(handle, &launch->executable);
         }
-        launch->stack = add_frame(capture_python(), &launch->executable);
+        uint32_t stack = capture_python();
+        record_graph_call(stack);
+        launch->stack = add_frame(stack, &launch->executable);
     }
     own_launch = launch;
     __atomic_add_fetch(&under_way, share_of(launch), __ATOMIC_RELAXED);
