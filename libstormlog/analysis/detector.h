@@ -7,15 +7,23 @@
 struct watch {
     struct process_report *process; /* its pools, ledgers and totals are there at the finish */
     const struct report_scope *scope;
-    const struct tracker *tracker;
-    const struct map *samples; /* see replay/device_samples.h */
-    struct array *ooms;        /* struct oom_report; their fates are known at the finish */
+    const struct tracker *tracker; /* it has seen the event, and has its stack and its block */
+    struct array *ooms;            /* struct oom_report; their fates are known at the finish */
+    struct map segment_makers;     /* see analysis/segments.h */
+};
+
+/* What a detector's on_event is called for. */
+enum interest {
+    SEES_ALLOCATIONS = 1 << 0,
+    SEES_FREES = 1 << 1,
+    SEES_THE_REST = 1 << 2,
 };
 
 /* `self` is `size_bytes` of zeros to begin with. Any function may be NULL. The state is as it was
  * just before the event; after a gap in the recording it jumps. */
 struct detector {
     size_t size_bytes;
+    unsigned interests;
     void (*start)(void *self, struct watch *watch);
     void (*on_step)(void *self, struct watch *watch, const struct state *state);
     void (*on_event)(void *self, struct watch *watch, const struct state *state,
@@ -23,9 +31,16 @@ struct detector {
     /* The OOM has the cause that its moment shows, which a detector may replace with a better. */
     void (*on_oom)(void *self, struct watch *watch, const struct state *state,
                    struct oom_report *oom);
+    /* Once: before Python begins to free everything, or else at the end of the events. */
+    void (*on_end)(void *self, struct watch *watch, const struct state *state);
     /* Also frees what `self` holds. */
     void (*finish)(void *self, struct watch *watch, const struct state *state);
 };
+
+extern const struct detector STEPS_DETECTOR, SEGMENTS_DETECTOR, LEAK_DETECTOR, COLLECTOR_DETECTOR,
+    NO_GRAD_DETECTOR, HELD_AFTER_OOM_DETECTOR, SPIKE_DETECTOR, RECORD_STREAM_DETECTOR,
+    STRANDED_DETECTOR, GRAPH_POOLS_DETECTOR, CHURN_DETECTOR, FRAGMENTATION_DETECTOR,
+    CAPACITY_DETECTOR, HEADROOM_DETECTOR, HOST_GROWTH_DETECTOR;
 
 /* All of them, in the order of their table. */
 struct detectors;
@@ -37,3 +52,19 @@ void detectors_on_event(struct detectors *detectors, const struct state *state,
 void detectors_on_oom(struct detectors *detectors, const struct state *state,
                       struct oom_report *oom);
 void detectors_finish(struct detectors *detectors, const struct state *state);
+
+/* The size of the pool's device; for the host, the cgroup's limit. 0 if that is not known. */
+uint64_t room_of(const struct state *state, pool_id pool);
+
+/* Whether so much is a fiftieth of the device, or on the host enough to notice. */
+bool is_sizeable(const struct state *state, pool_id pool, uint64_t bytes);
+
+/* At the finish: the OOM on the pool's device that ended the process, or NULL. */
+struct oom_report *fatal_oom(const struct watch *watch, pool_id pool);
+
+/* Whether an earlier detector has already given a warning that explains the pool's size. */
+bool is_explained(const struct watch *watch, pool_id pool);
+
+/* At the finish: critical if the process died for less than so much, and else `otherwise`. */
+enum severity severity_of_waste(const struct watch *watch, pool_id pool, uint64_t bytes,
+                                enum severity otherwise);

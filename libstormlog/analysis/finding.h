@@ -26,6 +26,7 @@ struct finding {
     struct array evidence; /* char *: sentences */
     struct array advice;   /* char *: sentences */
     struct array sites;    /* struct site, the most to blame first */
+    bool is_root_cause;    /* it makes the pool large, which has symptoms of its own */
     struct array figures;  /* struct figure */
 };
 

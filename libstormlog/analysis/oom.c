@@ -17,11 +17,6 @@ enum {
     TENSOR_SHARE_DIVISOR = 2
 };
 
-/* A full pool always has some holes. They are worth a mention from a tenth of it on. */
-enum {
-    AMPLE_IDLE_DIVISOR = 10
-};
-
 static const struct framework {
     const char *name;
     const char *to_raise_limit;
@@ -48,7 +43,7 @@ static const struct framework *framework_of(pool_id pool)
                            : ALLOCATOR_NONE];
 }
 
-static uint64_t shortfall(const struct oom_report *oom)
+uint64_t oom_shortfall(const struct oom_report *oom)
 {
     return oom->event.size_bytes - MIN_OF(oom->event.size_bytes, oom->ledger.free_bytes);
 }
@@ -61,7 +56,7 @@ static bool is_from_driver(const struct oom_report *oom)
 static bool is_dominant(const struct oom_report *oom, uint64_t held_bytes)
 {
     const struct ledger *ledger = &oom->ledger;
-    return ledger->total_bytes && held_bytes >= shortfall(oom) &&
+    return ledger->total_bytes && held_bytes >= oom_shortfall(oom) &&
            held_bytes > ledger->unaccounted_bytes &&
            held_bytes >= ledger->total_bytes / DEVICE_SHARE_DIVISOR &&
            held_bytes >= ledger->tensor_bytes / TENSOR_SHARE_DIVISOR;
@@ -134,7 +129,7 @@ static bool try_capacity(struct oom_report *oom, const struct state *state)
 
 static bool try_limit(struct oom_report *oom, const struct state *state)
 {
-    if (!(oom->event.flags & FLAG_NOT_ASKED) || !oom->ledger.total_bytes || shortfall(oom))
+    if (!(oom->event.flags & FLAG_NOT_ASKED) || !oom->ledger.total_bytes || oom_shortfall(oom))
         return false;
     const struct pool *pool = map_find(&state->pools, oom->event.pool);
     const struct framework *framework = framework_of(oom->event.pool);
@@ -154,7 +149,7 @@ static bool try_idle_pool(struct oom_report *oom, const struct state *state)
         idle ? MIN_OF(ledger->idle_bytes, idle->reserved_bytes - idle->live_bytes) : 0;
     /* Memory that keeps growing elsewhere would soon use up the idle bytes too. */
     const struct pool *failed = map_find(&state->pools, oom->event.pool);
-    if (!ledger->total_bytes || idle_bytes < MAX_OF(shortfall(oom), 1) ||
+    if (!ledger->total_bytes || idle_bytes < MAX_OF(oom_shortfall(oom), 1) ||
         idle_bytes <= MAX_OF(failed ? failed->live_bytes : 0, ledger->other_process_bytes))
         return false;
     const struct framework *framework = framework_of(ledger->idle_pool);
@@ -202,7 +197,7 @@ static bool try_outside_allocator(struct oom_report *oom, const struct state *st
         text_format("This process holds %s outside %s's pool and its figures, the most through %s.",
                     SIZE_TEXT(by_rival ? rival->live_bytes : ledger->outside_bytes),
                     framework_of(oom->event.pool)->name, holder);
-    oom->sites = top_sites(oom, state, by_rival ? rival->id : ledger->outside_pool);
+    oom_set_sites(oom, top_sites(oom, state, by_rival ? rival->id : ledger->outside_pool));
     lines_add(&oom->advice, "Free or limit what those lines allocate.");
     return true;
 }
@@ -222,15 +217,8 @@ static bool say_what_is_missing(struct oom_report *oom, const struct state *stat
                             ? "No other process holds it; STORMLOG_CUPTI=1 sees loaded modules too."
                             : "Likely another process holds it, but NVML lists none here, as in "
                               "some containers.");
-    else if (!is_from_driver(oom) && ledger->idle_bytes >= oom->event.size_bytes &&
-             ledger->idle_bytes >= own_bytes / AMPLE_IDLE_DIVISOR)
-        oom->reason =
-            text_format("The cache had %s idle, but no piece that could serve this request. "
-                        "One moment does not show whether another layout would fit.",
-                        SIZE_TEXT(ledger->idle_bytes));
     else
-        oom->reason = text_format("Live allocations fill the device. One moment does not show "
-                                  "whether they are a leak or the job's working set.");
+        oom->is_open = true;
     return true;
 }
 
@@ -279,10 +267,29 @@ void oom_explain(struct oom_report *oom, const struct state *state, const struct
         array_append(&oom->sites, oom->live_sites.items, oom->live_sites.count);
 }
 
+void oom_set_cause(struct oom_report *oom, enum cause cause, char *reason)
+{
+    free(oom->reason);
+    names_free(&oom->advice);
+    oom->cause = cause;
+    oom->reason = reason;
+    oom->is_open = false;
+}
+
+void oom_set_sites(struct oom_report *oom, struct array sites)
+{
+    array_free(&oom->sites);
+    sites.count = MIN_OF(sites.count, MOST_SITES);
+    oom->sites = sites;
+    oom->blames_no_line = false;
+    oom->has_own_sites = true;
+}
+
 void oom_free(struct oom_report *oom)
 {
     ledger_free(&oom->ledger);
     array_free(&oom->live_sites);
+    array_free(&oom->pinning_sites);
     array_free(&oom->sites);
     array_free(&oom->last_events);
     names_free(&oom->advice);

@@ -86,6 +86,7 @@ static struct array report_pools(struct frames *frames, const struct state *stat
         struct pool_report *report = must(array_push(&pools));
         report->counters = *pool;
         report->counters.segments = ARRAY_OF(struct pool_segment);
+        report->history = ARRAY_OF(struct step_sample);
         report->peak_sites = sites_of_pool(frames, state, pool->id, MOMENT_PEAK);
         report->live_sites = sites_of_pool(frames, state, pool->id, MOMENT_NOW);
     }
@@ -98,6 +99,7 @@ static void free_pools(struct array *pools)
     array_each (struct pool_report, pool, pools) {
         array_free(&pool->peak_sites);
         array_free(&pool->live_sites);
+        array_free(&pool->history);
     }
     array_free(pools);
 }
@@ -238,7 +240,7 @@ struct process_report *process_report_build(struct process *process,
     struct builder builder = {result, ARRAY_OF(struct oom_report), .samples = DEVICE_SAMPLES_EMPTY,
                               .at_shutdown = ARRAY_OF(struct pool_report)};
     tracker_init(&builder.tracker, &result->shape);
-    struct watch watch = {result, scope, &builder.tracker, &builder.samples, &builder.ooms};
+    struct watch watch = {result, scope, &builder.tracker, &builder.ooms};
     builder.detectors = detectors_start(&watch);
     struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe};
     struct state state;
@@ -248,6 +250,8 @@ struct process_report *process_report_build(struct process *process,
     result->pools = report_pools(&result->frames, &state);
     if (result->live_time_us && !scope->until_us) {
         use_live_from(&result->pools, &builder.at_shutdown);
+        array_each (struct ledger, ledger, &result->ledgers)
+            ledger_complete(ledger, &builder.samples);
     } else {
         result->live_time_us = scope->until_us ? scope->until_us : state.totals.time_us;
         take_ledgers(&builder, &state);
@@ -277,6 +281,14 @@ struct process_report *process_report_build(struct process *process,
     device_samples_free(&builder.samples);
     state_free(&state);
     return result;
+}
+
+struct pool_report *process_report_pool(const struct process_report *process, pool_id pool)
+{
+    array_each (struct pool_report, report, &process->pools)
+        if (report->counters.id == pool)
+            return report;
+    return NULL;
 }
 
 void process_report_free(struct process_report *process)

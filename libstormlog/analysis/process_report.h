@@ -24,6 +24,7 @@ struct pool_report {
     uint64_t peak_categories[CATEGORY_COUNT]; /* these add up to the peak */
     uint64_t model_state[MODEL_STATE_COUNT];  /* the most of each, whenever that was */
     struct position peak_position;
+    bool knows_peak_position;       /* otherwise the peak was not replayed, and is all "other" */
     struct array history;           /* struct step_sample, oldest first; empty with no loop */
     uint64_t growth_bytes_per_step; /* of what leaks; 0 if nothing does */
 };
@@ -44,7 +45,8 @@ struct process_report {
     bool exact;
     struct array notes; /* char * */
     struct shape shape;
-    uint64_t steps;        /* that were begun */
+    uint64_t steps;        /* that were begun; an estimate if the shape is partial */
+    struct site loop_site; /* a line that each step runs */
     struct array findings; /* struct finding */
 };
 
@@ -75,10 +77,15 @@ struct oom_report {
     struct site site; /* made the request */
     struct host_sample host;
     struct ledger ledger;
-    struct array live_sites;  /* of the pool that holds the most */
-    struct array sites;       /* to blame for the cause */
-    struct array last_events; /* struct sited_event, oldest first */
+    struct array live_sites;    /* of the pool that holds the most */
+    struct array sites;         /* to blame for the cause */
+    struct array last_events;   /* struct sited_event, oldest first */
+    struct array pinning_sites; /* by the idle bytes of the segments that they lie in */
+    uint64_t swelling_bytes;    /* in state that has grown in every step, as a KV cache does */
+    uint64_t held_oom; /* the number of an earlier OOM whose tensors are still live, or 0 */
     bool blames_no_line;
+    bool has_own_sites; /* `sites` are not just the heaviest of `live_sites` */
+    bool is_open;       /* the job's own memory fills the device, and no detector has said why */
     enum fate fate;
     enum cause cause;
     char *reason;
@@ -98,6 +105,9 @@ struct process_report *process_report_build(struct process *process,
                                             struct symbols *symbols, struct array *ooms,
                                             struct array *suspects);
 void process_report_free(struct process_report *process);
+
+/* NULL for a pool that the process did not use. */
+struct pool_report *process_report_pool(const struct process_report *process, pool_id pool);
 
 /* The event with what the state knows filled in, and the site of its block. */
 struct sited_event event_with_site(struct frames *frames, const struct state *state,

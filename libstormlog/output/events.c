@@ -46,7 +46,7 @@ static uint64_t address_of(const struct event *event)
 static struct label flags_label(unsigned flags)
 {
     static const char *const NAMES[] = {"lent_stack", "expandable", "stream_ordered", "estimated",
-                                        "not_asked"};
+                                        "not_asked",  "no_grad",    "collected"};
     struct label label = {""};
     for (size_t bit = 0; bit < COUNT_OF(NAMES); bit++)
         if (flags >> bit & 1)

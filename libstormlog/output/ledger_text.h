@@ -5,9 +5,10 @@
 
 #include <stdio.h>
 
+/* `categories` split the tensors, and may be NULL. */
 void print_device_ledger(FILE *out, const struct report *report,
                          const struct process_report *process, const struct ledger *ledger,
-                         int indent);
+                         const uint64_t *categories, int indent);
 
 void print_host_ledger(FILE *out, const struct ledger *ledger, const struct host_sample *host,
                        int indent);

@@ -1,5 +1,6 @@
 #include "output/names.h"
 
+#include "format/size.h"
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -192,4 +193,47 @@ struct path place_label(const struct frame *frame, const struct array *facts)
     if (frame->language == LANGUAGE_NATIVE && !frame->line)
         return path_format("%.1024s+0x%x%s", file, frame->offset, function.text);
     return path_format("%.1024s:%u%s", file, frame->line, function.text);
+}
+
+struct label position_label(const struct position *position, const struct shape *shape)
+{
+    struct label named =
+        position->label ? label_format(" (%.60s)", position->label) : (struct label){""};
+    if (!position->step && position->phase == PHASE_SETUP && shape->loop.beat == BEAT_NONE)
+        return position->label ? label_format("in %.60s", position->label) : named;
+    if (!position->step)
+        return label_format("in %s%s",
+                            position->phase == PHASE_SETUP ? "set-up" : phase_name(position->phase),
+                            named.text);
+    return label_format("in %sstep %s%s%s%s", shape->is_partial ? "about " : "",
+                        count_label(position->step).text, shape->loop.trains ? ", " : "",
+                        shape->loop.trains ? phase_name(position->phase) : "", named.text);
+}
+
+const char *loop_name(const struct loop *loop)
+{
+    return loop->beat == BEAT_NONE ? NULL : loop->trains ? "training" : "other";
+}
+
+struct label categories_label(const uint64_t *categories, size_t most)
+{
+    struct label label = {""};
+    uint64_t left[CATEGORY_COUNT];
+    memcpy(left, categories, sizeof left);
+    uint64_t named_bytes = 0;
+    for (int category = 0; category < CATEGORY_OTHER; category++)
+        named_bytes += left[category];
+    for (size_t count = 0; named_bytes && count < most; count++) {
+        int largest = 0;
+        for (int category = 0; category < CATEGORY_COUNT; category++)
+            largest = left[category] > left[largest] ? category : largest;
+        if (!left[largest])
+            break;
+        label =
+            label_format("%s%s%s %s", label.text, count ? ", " : "",
+                         largest == CATEGORY_OPTIMIZER_STATE ? "optimizer" : category_name(largest),
+                         SIZE_TEXT(left[largest]));
+        left[largest] = 0;
+    }
+    return label;
 }

@@ -33,6 +33,16 @@ struct label time_label(uint64_t time_us);
 /* "12.3 s", "4 min 10 s". */
 struct label duration_label(uint64_t from_us, uint64_t to_us);
 
+/* "in step 412, backward"; "in forward" with no loop; empty where neither says anything. */
+struct label position_label(const struct position *position, const struct shape *shape);
+
+/* "training" for a loop with backward passes, "other", or NULL for no loop. */
+const char *loop_name(const struct loop *loop);
+
+/* "activations 3.10 GiB, parameters 1.20 GiB", the largest `most` first; empty if all is "other".
+ */
+struct label categories_label(const uint64_t *categories, size_t most);
+
 /* "1,204,311". */
 struct label count_label(uint64_t count);
 

@@ -13,6 +13,50 @@ static void put_pool_name(json_t *object, const struct array *facts, pool_id poo
     put_text(object, "memory", memory_name(pool));
 }
 
+static json_t *categories_json(const uint64_t *categories, int count)
+{
+    json_t *object = must(json_object());
+    for (int category = 0; category < count; category++)
+        put_count(object, category_name(category), categories[category]);
+    return object;
+}
+
+static json_t *position_json(const struct position *position)
+{
+    json_t *object = must(json_object());
+    put_optional(object, "step", position->step ? (int64_t)position->step : -1);
+    put_text(object, "phase", phase_name(position->phase));
+    put_text(object, "label", position->label);
+    return object;
+}
+
+static json_t *history_json(const struct array *history)
+{
+    json_t *list = json_array();
+    array_each (const struct step_sample, sample, history) {
+        json_t *object = must(json_object());
+        put_count(object, "step", sample->step);
+        put_time(object, "time", sample->time_us);
+        put_count(object, "start_bytes", sample->start_bytes);
+        put_count(object, "peak_bytes", sample->peak_bytes);
+        put_count(object, "peak_reserved_bytes", sample->peak_reserved_bytes);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *loop_json(struct process_report *process)
+{
+    if (!process->steps)
+        return json_null();
+    json_t *object = must(json_object());
+    put_text(object, "kind", loop_name(&process->shape.loop));
+    put_count(object, "steps", process->steps);
+    put(object, "estimated", json_boolean(process->shape.is_partial));
+    put(object, "site", site_json(&process->frames, &process->loop_site));
+    return object;
+}
+
 static json_t *pool_json(struct process_report *process, const struct pool_report *pool,
                          size_t most_sites)
 {
@@ -28,6 +72,12 @@ static json_t *pool_json(struct process_report *process, const struct pool_repor
     put_time(object, "peak_time", counters->peak_time_us);
     put_count(object, "reserved_bytes", counters->reserved_bytes);
     put_count(object, "peak_reserved_bytes", counters->peak_reserved_bytes);
+    put(object, "peak_position",
+        pool->knows_peak_position ? position_json(&pool->peak_position) : json_null());
+    put(object, "peak_categories", categories_json(pool->peak_categories, CATEGORY_COUNT));
+    put(object, "model_state", categories_json(pool->model_state, MODEL_STATE_COUNT));
+    put_count(object, "growth_bytes_per_step", pool->growth_bytes_per_step);
+    put(object, "history", history_json(&pool->history));
     put(object, "peak_sites", sites_json(&process->frames, &pool->peak_sites, most_sites));
     put(object, "live_sites", sites_json(&process->frames, &pool->live_sites, most_sites));
     return object;
@@ -126,6 +176,7 @@ json_t *process_json(struct process_report *process, size_t most_sites)
     put(object, "exact", json_boolean(process->exact));
     put(object, "notes", lines_json(&process->notes));
     put_time(object, "live_time", process->live_time_us);
+    put(object, "loop", loop_json(process));
     json_t *pools = json_array();
     array_each (const struct pool_report, pool, &process->pools)
         json_array_append_new(pools, pool_json(process, pool, most_sites));
@@ -170,6 +221,8 @@ json_t *oom_json(const struct oom_report *oom, size_t most_sites)
     put_text(object, "cause", cause_name(oom->cause));
     put_text(object, "reason", oom->reason);
     put(object, "advice", lines_json(&oom->advice));
+    put(object, "position", position_json(&oom->position));
+    put(object, "categories", categories_json(oom->categories, CATEGORY_COUNT));
     put(object, "killed", json_boolean(oom->is_kill));
     put(object, "ledger", ledger_json(&oom->ledger, &process->facts));
     put(object, "host_memory", host_json(&oom->host));

@@ -30,6 +30,7 @@ json_t *site_json(struct frames *frames, const struct site *site)
     put_count(object, "blocks", site->blocks);
     put(object, "user_frame", site->user_frame ? place_json(site->user_frame) : json_null());
     put_text(object, "operation", site->operation ? site->operation->function : NULL);
+    put(object, "holder", json_boolean(site->is_holder));
     put(object, "stack", stack_json(frames, site->stack));
     return object;
 }

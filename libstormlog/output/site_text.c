@@ -3,27 +3,15 @@
 #include "format/size.h"
 #include "output/table.h"
 #include "output/text.h"
+#include "replay/source.h"
 #include "store/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
-    MOST_SOURCE_BYTES = 4 << 20,
     SOURCE_COLUMNS = 72
 };
-
-/* A recording names these files, so only ones that look like source are opened. */
-static bool is_source_name(const char *file)
-{
-    static const char *const SUFFIXES[] = {".py", ".c",   ".cc", ".cpp", ".cxx",
-                                           ".cu", ".cuh", ".h",  ".hpp"};
-    for (size_t index = 0; index < COUNT_OF(SUFFIXES); index++)
-        if (ends_with(file, SUFFIXES[index]))
-            return true;
-    return false;
-}
 
 static struct label trimmed(const char *line)
 {
@@ -42,26 +30,10 @@ static struct label trimmed(const char *line)
 
 struct label source_line(const struct frame *frame, const struct array *facts)
 {
-    struct label label = {""};
-    const char *directory = facts_text(facts, "directory");
-    if (!frame || !frame->line || !is_source_name(frame->file))
-        return label;
-    struct path path = frame->file[0] == '/' || !directory
-                           ? path_format("%s", frame->file)
-                           : path_format("%s/%s", directory, frame->file);
-    struct stat status;
     struct array text = ARRAY_OF(char);
-    if (stat(path.text, &status) == 0 &&
-        status.st_mtim.tv_sec * 1000000LL + status.st_mtim.tv_nsec / 1000 <=
-            facts_number(facts, "start_us", 0) &&
-        file_load(path.text, MOST_SOURCE_BYTES, &text)) {
-        const char *line = text.items;
-        for (uint32_t number = 1; number < frame->line && *line; number++) {
-            line += strcspn(line, "\r\n");
-            line += starts_with(line, "\r\n") ? 2 : *line != '\0';
-        }
-        label = trimmed(line);
-    }
+    struct label label = {""};
+    if (source_load(frame, facts, &text))
+        label = trimmed(source_seek(text.items, frame->line));
     array_free(&text);
     return label;
 }
@@ -80,10 +52,15 @@ void print_sites(FILE *out, const struct process_report *process, const struct a
         const struct site *site = array_at(sites, index);
         const struct frame *own = site->user_frame ? site->user_frame : site->frame;
         struct label source = source_line(own, &process->facts);
-        shown_bytes += site->bytes;
-        table_cell(&table, "%s", SIZE_TEXT(site->bytes));
-        table_cell(&table, "%s block%s", count_label(site->blocks).text,
-                   site->blocks == 1 ? " " : "s");
+        if (site->is_holder) {
+            table_cell(&table, "%s", "");
+            table_cell(&table, "%s", "likely kept by");
+        } else {
+            shown_bytes += site->bytes;
+            table_cell(&table, "%s", SIZE_TEXT(site->bytes));
+            table_cell(&table, "%s block%s", count_label(site->blocks).text,
+                       site->blocks == 1 ? " " : "s");
+        }
         if (own != site->frame) {
             table_cell(&table, "%s", place_label(site->frame, &process->facts).text);
             table_cell(&table, "%s", "");

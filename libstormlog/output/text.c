@@ -118,11 +118,14 @@ void text_print_wrapped(FILE *out, const char *lead, const char *text)
         LINE_COLUMNS = 96
     };
     size_t column = fprintf(out, "%s", lead);
+    int indent = lead[strspn(lead, " ")] ? 1 : (int)column;
     while (*text) {
         int length = strcspn(text, " ");
         bool breaks = column + 1 + length > LINE_COLUMNS;
-        text_print(out, breaks ? "\n  %.*s" : " %.*s", length, text);
-        column = (breaks ? 1 : column) + 1 + length;
+        if (breaks)
+            fprintf(out, "\n%*s", indent, "");
+        text_print(out, " %.*s", length, text);
+        column = (breaks ? (size_t)indent : column) + 1 + length;
         text += length + strspn(text + length, " ");
     }
     fputc('\n', out);

@@ -40,10 +40,12 @@ static void print_request(FILE *out, const struct report *report, const struct o
     const struct array *facts = &oom->process->facts;
     const struct site *site = &oom->site;
     bool is_plain = oom->fate == FATE_CERTAIN && !oom->is_kill;
-    text_print(out, "stormlog: out of memory on %s (%s) after %s%s%s\n",
+    struct label position = position_label(&oom->position, &oom->process->shape);
+    text_print(out, "stormlog: out of memory on %s (%s) after %s%s%s%s%s\n",
                device_label(oom->event.pool).text, process_label(oom->process->process).text,
                duration_label(report->session->start_us, oom->event.time_us).text,
-               is_plain ? "" : "; ", is_plain ? "" : outcome_label(oom).text);
+               position.text[0] ? " " : "", position.text, is_plain ? "" : "; ",
+               is_plain ? "" : outcome_label(oom).text);
     if (oom->is_kill)
         return;
     struct label request = oom->event.size_bytes
@@ -59,9 +61,20 @@ static void print_request(FILE *out, const struct report *report, const struct o
     print_source(out, site->user_frame ? site->user_frame : site->frame, facts);
 }
 
+static void print_first_attempt(FILE *out, const struct report *report,
+                                const struct oom_report *oom)
+{
+    array_each (const struct oom_report, first, &report->ooms)
+        if (first->process == oom->process && first->number == oom->held_oom)
+            text_print(out, "  the attempt before it failed asking for %s at %s\n",
+                       SIZE_TEXT(first->event.size_bytes),
+                       place_label(first->site.frame, &oom->process->facts).text);
+}
+
 void print_verdict(FILE *out, const struct report *report, const struct oom_report *oom)
 {
     print_request(out, report, oom);
+    print_first_attempt(out, report, oom);
     fputc('\n', out);
     struct label lead = label_format("Cause: %s.", cause_name(oom->cause));
     for (char *bar = lead.text; (bar = strchr(bar, '_'));)
@@ -69,18 +82,21 @@ void print_verdict(FILE *out, const struct report *report, const struct oom_repo
     text_print_wrapped(out, lead.text, oom->reason);
     array_each (char *, advice, &oom->advice)
         text_print_wrapped(out, " ", *advice);
-    if (oom->live_sites.count) {
+    if (oom->has_own_sites) {
+        text_print(out, "\n%s\n",
+                   oom->cause == CAUSE_FRAGMENTATION
+                       ? "Idle memory, by the line whose blocks pin it"
+                       : "Lines to blame");
+        print_sites(out, oom->process, &oom->sites, VERDICT_SITES - 1, 0, 2);
+    } else if (oom->live_sites.count) {
         text_print(out, "\nLive at that moment, by the line that allocated it\n");
-        const struct array *sites =
-            oom->cause == CAUSE_OUTSIDE_ALLOCATOR ? &oom->sites : &oom->live_sites;
-        uint64_t total_bytes =
-            sites == &oom->sites ? 0 : MAX_OF(oom->ledger.tensor_bytes, oom->ledger.outside_bytes);
-        print_sites(out, oom->process, sites, VERDICT_SITES, total_bytes, 2);
+        print_sites(out, oom->process, &oom->live_sites, VERDICT_SITES,
+                    MAX_OF(oom->ledger.tensor_bytes, oom->ledger.outside_bytes), 2);
     }
     if (pool_is_host(oom->event.pool))
         print_host_ledger(out, &oom->ledger, &oom->host, 0);
     else
-        print_device_ledger(out, report, oom->process, &oom->ledger, 0);
+        print_device_ledger(out, report, oom->process, &oom->ledger, oom->categories, 0);
     if (!oom->process->exact)
         text_print(out, "\nEvents were lost, so these figures are not exact.\n");
 }

@@ -2,6 +2,7 @@
 
 #include "format/files.h"
 #include "format/hash.h"
+#include "replay/traits.h"
 #include "store/memory.h"
 
 #include <stdlib.h>
@@ -42,16 +43,19 @@ static const char *const INTERNAL_FUNCTIONS[] = {
 
 void frames_init(struct frames *frames, struct symbols *symbols)
 {
-    *frames = (struct frames){symbols, MAP_OF(struct known_frame), MAP_OF(struct known_string)};
+    *frames = (struct frames){symbols, ARRAY_OF(struct frame *), MAP_OF(struct known_frame),
+                              MAP_OF(struct known_frame), MAP_OF(struct known_string)};
 }
 
 void frames_free(struct frames *frames)
 {
-    map_each (struct known_frame, known, &frames->by_id)
-        free(known->frame);
+    array_each (struct frame *, frame, &frames->all)
+        free(*frame);
     map_each (struct known_string, known, &frames->strings)
         free(known->text);
+    array_free(&frames->all);
     map_free(&frames->by_id);
+    map_free(&frames->by_content);
     map_free(&frames->strings);
 }
 
@@ -105,26 +109,89 @@ static enum frame_owner owner_of_module(const char *module)
     return installed ? FRAME_LIBRARY : FRAME_USER;
 }
 
+static void inherit(struct frame *frame)
+{
+    struct frame *parent = frame->parent;
+    struct frame *outer_place = parent ? parent->place : NULL;
+    bool has_python = outer_place && outer_place->language == LANGUAGE_PYTHON;
+    bool is_place =
+        frame->language == LANGUAGE_PYTHON || (frame->language == LANGUAGE_NATIVE && !has_python);
+    frame->depth = parent ? parent->depth + 1 : 0;
+    frame->traits = traits_of(frame, parent ? parent->traits : 0);
+    frame->place = is_place ? frame : outer_place;
+    frame->module_call = parent ? parent->module_call : NULL;
+    if (frame->module_call || !(frame->traits & TRAIT_MODULE))
+        return;
+    frame->module_call = parent;
+    while (frame->module_call && frame->module_call->owner == FRAME_INTERNAL)
+        frame->module_call = frame->module_call->parent;
+}
+
+static struct frame *intern(struct frames *frames, const struct frame *model)
+{
+    /* Strings are kept once, so their addresses stand for them. */
+    const uintptr_t content[] = {
+        (uintptr_t)model->parent,
+        (uintptr_t)model->file,
+        (uintptr_t)model->function,
+        (uintptr_t)model->build_id,
+        model->line,
+        model->offset,
+    };
+    struct known_frame *known =
+        must(map_obtain(&frames->by_content, hash_bytes(model->language, content, sizeof content)));
+    if (known->frame)
+        return known->frame;
+    struct frame *frame = known->frame = must(malloc(sizeof *frame));
+    *frame = *model;
+    frame->index = frames->all.count;
+    inherit(frame);
+    *(struct frame **)must(array_push(&frames->all)) = frame;
+    return frame;
+}
+
 static struct frame *make_frame(struct frames *frames, const struct state *state,
                                 const struct stack_frame *stored, struct frame *parent)
 {
-    struct frame *frame = must(malloc(sizeof *frame));
     const char *file = keep_string(frames, stack_table_string(&state->stacks, stored->file));
     const char *function =
         keep_string(frames, stack_table_string(&state->stacks, stored->function));
-    if (stored->language == LANGUAGE_NATIVE)
-        *frame = (struct frame){
+    struct frame model = {parent, LANGUAGE_OPERATION, FRAME_INTERNAL,
+                          file,   function,           .resolved = true};
+    if (stored->language == LANGUAGE_NATIVE) {
+        model = (struct frame){
             parent,          LANGUAGE_NATIVE, owner_of_module(file), .file = file,
             .function = "?", .module = file,  .build_id = function,  .offset = stored->line};
-    else if (stored->language == LANGUAGE_OPERATION)
-        *frame = (struct frame){parent, LANGUAGE_OPERATION, FRAME_INTERNAL,
-                                file,   function,           .resolved = true};
-    else
-        *frame = (struct frame){
-            parent,       LANGUAGE_PYTHON, owner_of_python(file, &state->facts), file, function,
-            stored->line, .resolved = true};
+    } else if (stored->language != LANGUAGE_OPERATION) {
+        model.language = LANGUAGE_PYTHON;
+        model.owner = owner_of_python(file, &state->facts);
+        model.line = stored->line;
+    }
+    struct frame *frame = intern(frames, &model);
     ((struct known_frame *)must(map_obtain(&frames->by_id, stored->id)))->frame = frame;
     return frame;
+}
+
+struct frame *frames_sibling(struct frames *frames, const struct frame *frame, uint32_t line)
+{
+    struct frame model = *frame;
+    model.line = line;
+    return intern(frames, &model);
+}
+
+uint64_t hash_line(uint64_t seed, const struct frame *frame)
+{
+    if (!frame)
+        return seed;
+    uint64_t position = frame->line ? frame->line : frame->offset;
+    return hash_text(hash_text(hash_pair(seed, position), frame->file), frame->function);
+}
+
+bool frame_is_under(const struct frame *frame, const struct frame *ancestor)
+{
+    while (frame && ancestor && frame->depth > ancestor->depth)
+        frame = frame->parent;
+    return frame && frame == ancestor;
 }
 
 struct frame *frames_find(struct frames *frames, const struct state *state, uint32_t stack)

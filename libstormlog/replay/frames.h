@@ -11,6 +11,7 @@ enum frame_owner {
     FRAME_USER,
 };
 
+/* Equal stacks are one frame, whatever their IDs. */
 struct frame {
     struct frame *parent;
     enum language language;
@@ -23,12 +24,19 @@ struct frame {
     const char *build_id;
     uint32_t offset;
     bool resolved;
+    uint32_t index; /* among its process's frames; a parent's is lower */
+    uint32_t depth;
+    unsigned traits;           /* enum trait, of the whole stack */
+    struct frame *place;       /* the innermost Python frame; itself in a native stack; or NULL */
+    struct frame *module_call; /* the line that called the outermost layer, or NULL */
 };
 
 /* The frames of one process. */
 struct frames {
     struct symbols *symbols;
+    struct array all; /* struct frame *, by index */
     struct map by_id;
+    struct map by_content;
     struct map strings;
 };
 
@@ -40,6 +48,20 @@ struct frame *frames_find(struct frames *frames, const struct state *state, uint
 
 /* Looks up a native frame's names, which can be slow and so is left until they are needed. */
 struct frame *frames_resolve(struct frames *frames, struct frame *frame);
+
+/* The same for one line of code, whoever called it; `seed` for NULL. */
+uint64_t hash_line(uint64_t seed, const struct frame *frame);
+
+/* Another line of the frame's function. */
+struct frame *frames_sibling(struct frames *frames, const struct frame *frame, uint32_t line);
+
+static inline struct frame *frames_at(const struct frames *frames, size_t index)
+{
+    return *(struct frame **)array_at(&frames->all, index);
+}
+
+/* Whether `frame` is `ancestor` or was called from it. */
+bool frame_is_under(const struct frame *frame, const struct frame *ancestor);
 
 /* The path from the package's name on; NULL if the file is not in an installed package. */
 const char *path_in_packages(const char *file);

@@ -1,7 +1,8 @@
 #include "replay/holdings.h"
 
-#include "format/hash.h"
 #include "store/memory.h"
+
+#include <string.h>
 
 struct site_index {
     uint64_t key;
@@ -28,14 +29,6 @@ void holdings_free(struct holdings *holdings)
     map_free(&holdings->held);
 }
 
-static uint64_t hash_line(uint64_t seed, const struct frame *frame)
-{
-    if (!frame)
-        return seed;
-    uint64_t position = frame->line ? frame->line : frame->offset;
-    return hash_text(hash_text(hash_pair(seed, position), frame->file), frame->function);
-}
-
 static uint32_t site_index(struct holdings *holdings, struct timeline_pool *pool,
                            const struct state *state, uint32_t stack)
 {
@@ -43,7 +36,7 @@ static uint32_t site_index(struct holdings *holdings, struct timeline_pool *pool
     if (known->number)
         return known->number - 1;
     struct site site = site_of(holdings->shape->frames, state, stack);
-    uint64_t key = hash_line(hash_line(hash_line(0, site.frame), site.user_frame), site.operation);
+    uint64_t key = site_key(&site);
     struct site_index *place = must(map_obtain(&holdings->places, key));
     if (!place->number) {
         ((struct timeline_site *)must(array_push(&pool->sites)))->site = site;
@@ -58,9 +51,7 @@ struct share holdings_share(struct holdings *holdings, struct timeline_pool *poo
 {
     return (struct share){
         site_index(holdings, pool, state, block->stack),
-        pool_is_driver(pool->id) ? CATEGORY_OTHER
-                                 : shape_category(holdings->shape, state, pool->id, block->stack,
-                                                  block->requested_bytes),
+        block_category(holdings->shape, state, block),
         block->size_bytes,
     };
 }

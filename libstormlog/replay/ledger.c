@@ -122,12 +122,16 @@ static void add_neighbours(struct ledger *ledger, const struct device_sample *sa
         ledger->other_process_bytes += neighbour->bytes;
 }
 
+static uint64_t own_bytes_of(const struct ledger *ledger)
+{
+    return ledger->tensor_bytes + ledger->waiting_bytes + ledger->idle_bytes +
+           ledger->graph_pool_bytes + ledger->outside_bytes;
+}
+
 /* Two sources never agree to the byte: NVML's lines can add up to more than is in use. */
 static void balance(struct ledger *ledger, uint64_t total_bytes, uint64_t free_bytes)
 {
-    uint64_t own_bytes = ledger->tensor_bytes + ledger->waiting_bytes + ledger->idle_bytes +
-                         ledger->graph_pool_bytes + ledger->outside_bytes;
-    uint64_t rest_bytes = less(total_bytes, own_bytes + free_bytes);
+    uint64_t rest_bytes = less(total_bytes, own_bytes_of(ledger) + free_bytes);
     ledger->total_bytes = total_bytes;
     ledger->free_bytes = free_bytes;
     ledger->other_process_bytes = MIN_OF(ledger->other_process_bytes, rest_bytes);
@@ -168,6 +172,16 @@ struct ledger ledger_now(const struct state *state, const struct map *samples, p
         less(sample->used_bytes, sample->own_bytes) + own_device_bytes(state, pool_device(place));
     balance(&ledger, sample->total_bytes, less(sample->total_bytes, used_bytes));
     return ledger;
+}
+
+void ledger_complete(struct ledger *ledger, const struct map *samples)
+{
+    const struct device_sample *sample = sample_for(samples, ledger->place);
+    if (ledger->total_bytes || !sample)
+        return;
+    add_neighbours(ledger, sample);
+    uint64_t used_bytes = less(sample->used_bytes, sample->own_bytes) + own_bytes_of(ledger);
+    balance(ledger, sample->total_bytes, less(sample->total_bytes, used_bytes));
 }
 
 void ledger_free(struct ledger *ledger)

@@ -36,4 +36,7 @@ struct ledger ledger_at_oom(const struct state *state, const struct map *samples
 /* The last sample, brought up to date with what this process has done since. */
 struct ledger ledger_now(const struct state *state, const struct map *samples, pool_id place);
 
+/* For a ledger from before the first sample: takes what is not the process's from a later one. */
+void ledger_complete(struct ledger *ledger, const struct map *samples);
+
 void ledger_free(struct ledger *ledger);

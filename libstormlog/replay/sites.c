@@ -1,7 +1,8 @@
 #include "replay/sites.h"
 
-#include "format/hash.h"
 #include "store/memory.h"
+
+#include <string.h>
 
 static struct frame *innermost(struct frames *frames, struct frame *stack, enum language language,
                                enum frame_owner least_owner)
@@ -14,9 +15,8 @@ static struct frame *innermost(struct frames *frames, struct frame *stack, enum 
     return NULL;
 }
 
-struct site site_of(struct frames *frames, const struct state *state, uint32_t stack_id)
+struct site site_at(struct frames *frames, struct frame *stack)
 {
-    struct frame *stack = frames_find(frames, state, stack_id);
     bool has_python = innermost(frames, stack, LANGUAGE_PYTHON, FRAME_INTERNAL);
     enum language language = has_python ? LANGUAGE_PYTHON : LANGUAGE_NATIVE;
     struct frame *frame = innermost(frames, stack, language, FRAME_LIBRARY);
@@ -28,18 +28,14 @@ struct site site_of(struct frames *frames, const struct state *state, uint32_t s
     };
 }
 
-struct group {
-    uint64_t key;
-    struct site site;
-    uint64_t heaviest_bytes;
-};
-
-static uint64_t hash_place(uint64_t seed, const struct frame *frame)
+struct site site_of(struct frames *frames, const struct state *state, uint32_t stack)
 {
-    if (!frame)
-        return seed;
-    uint64_t position = frame->line ? frame->line : frame->offset;
-    return hash_text(hash_text(hash_pair(seed, position), frame->file), frame->function);
+    return site_at(frames, frames_find(frames, state, stack));
+}
+
+uint64_t site_key(const struct site *site)
+{
+    return hash_line(hash_line(hash_line(0, site->frame), site->user_frame), site->operation);
 }
 
 static int compare_sites(const void *left_item, const void *right_item)
@@ -53,31 +49,38 @@ static int compare_sites(const void *left_item, const void *right_item)
     return order ? order : compare_numbers(left->frame->line, right->frame->line);
 }
 
+void site_groups_add(struct map *groups, struct site site, struct usage usage)
+{
+    struct site_group *group = must(map_obtain(groups, site_key(&site)));
+    site.bytes = group->site.bytes + usage.bytes;
+    site.blocks = group->site.blocks + usage.blocks;
+    if (group->site.blocks && usage.bytes <= group->heaviest_bytes)
+        site.stack = group->site.stack;
+    group->heaviest_bytes = MAX_OF(group->heaviest_bytes, usage.bytes);
+    group->site = site;
+}
+
+struct array site_groups_finish(struct map *groups)
+{
+    struct array sites = ARRAY_OF(struct site);
+    map_each (struct site_group, group, groups)
+        *(struct site *)must(array_push(&sites)) = group->site;
+    map_free(groups);
+    array_sort(&sites, compare_sites);
+    return sites;
+}
+
 struct array sites_of_pool(struct frames *frames, const struct state *state, pool_id id,
                            enum moment moment)
 {
-    struct array sites = ARRAY_OF(struct site);
     const struct pool *pool = map_find(&state->pools, id);
     if (!pool)
-        return sites;
-    struct map groups = MAP_OF(struct group);
+        return ARRAY_OF(struct site);
+    struct map groups = SITE_GROUPS_EMPTY;
     map_each (struct owner, owner, &state->owners) {
         struct usage usage = moment == MOMENT_PEAK ? owner_at_peak(owner, pool) : owner->live;
-        if (owner_pool(owner) != id || !usage.blocks)
-            continue;
-        struct site site = site_of(frames, state, owner_stack(owner));
-        uint64_t key = hash_place(hash_place(0, site.frame), site.user_frame);
-        struct group *group = must(map_obtain(&groups, hash_place(key, site.operation)));
-        site.bytes = group->site.bytes + usage.bytes;
-        site.blocks = group->site.blocks + usage.blocks;
-        if (group->site.blocks && usage.bytes <= group->heaviest_bytes)
-            site.stack = group->site.stack;
-        group->heaviest_bytes = MAX_OF(group->heaviest_bytes, usage.bytes);
-        group->site = site;
+        if (owner_pool(owner) == id && usage.blocks)
+            site_groups_add(&groups, site_of(frames, state, owner_stack(owner)), usage);
     }
-    map_each (struct group, group, &groups)
-        *(struct site *)must(array_push(&sites)) = group->site;
-    map_free(&groups);
-    array_sort(&sites, compare_sites);
-    return sites;
+    return site_groups_finish(&groups);
 }

@@ -1,7 +1,7 @@
 /* Follows a replay, and knows which step and phase of the job it is in. */
 #pragma once
 
-#include "replay/shape.h"
+#include "replay/categories.h"
 
 enum phase {
     PHASE_SETUP,
@@ -18,15 +18,33 @@ struct position {
     const char *label; /* of the innermost phase that the job itself has named, or NULL */
 };
 
+enum {
+    MOST_NESTED_LABELS = 16
+};
+
 /* It holds no memory of its own. */
 struct tracker {
     struct shape *shape;
     struct position position;
+    struct touch touch;   /* of the latest event */
+    bool jumped;          /* events are missing before that one */
+    bool last_loop_turns; /* a round of the loop that leads to the last OOM begins with it */
+    bool is_closed;       /* the step's optimizer, backward pass or graph has run */
+    uint64_t closes;      /* so far in this step, which with accumulation has several */
+    uint64_t step_start_us;
+    uint64_t resumed_event; /* the first after the latest gap */
+    uint64_t backward_depth;
+    /* Private: */
+    uint64_t next_event;
+    uint8_t roles[THREAD_SLOTS]; /* of each thread's latest allocation */
+    const char *labels[MOST_NESTED_LABELS];
+    size_t label_count;
 };
 
 void tracker_init(struct tracker *tracker, struct shape *shape);
 
-/* Give it every event of the replay. Returns true if a step begins with this one. */
+/* Give it every event of the replay. Returns true if a step begins with this one. After a gap in
+ * the recording the step is an estimate, from the number of events that are missing. */
 bool tracker_observe(struct tracker *tracker, const struct state *state, const struct event *event);
 
 /* As in JSON: "setup". */

@@ -6,6 +6,7 @@
 #include "hooks/torch_cuda.h"
 #include "recorder/config.h"
 #include "recorder/recorder.h"
+#include "stacks/capture.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -79,6 +80,7 @@ static void wrap_empty_cache(struct torch_allocator *self, struct torch_pool_id 
 {
     if (recorder_running())
         recorder_append(&(struct event){.kind = EVENT_EMPTY_CACHE,
+                                        .stack = capture_python(),
                                         .pool = pool_of(ALLOCATOR_PYTORCH, MEMORY_DEVICE, 0),
                                         .group = trace_has_pool ? torch_group_of(pool) : 0});
     real_empty_cache(self, pool);

@@ -15,6 +15,7 @@ enum {
     DEVICES = UINT8_MAX + 1,
     MOST_PROCESSES = 128,
     INTERVAL_US = SECOND_US,
+    RETRY_US = SECOND_US / 50,
     REPEAT_US = 10 * SECOND_US, /* an unchanged sample too, so that each segment soon has one */
     PATIENCE_US = SECOND_US,    /* of an OOM, and of the exit */
 };
@@ -86,7 +87,8 @@ static unsigned list_processes(nvmlDevice_t handle, nvmlProcessInfo_v2_t *proces
     return count;
 }
 
-static void sample(int ordinal, bool requested)
+/* Returns false if the process's own memory was changing, and the device has no sample yet. */
+static bool sample(int ordinal, bool requested)
 {
     static nvmlProcessInfo_v2_t processes[MOST_PROCESSES];
     struct device *device = &devices[ordinal];
@@ -94,7 +96,7 @@ static void sample(int ordinal, bool requested)
     nvmlMemory_t memory;
     device->handle = device->handle ? device->handle : handle_of(ordinal);
     if (!device->handle || get_memory(device->handle, &memory) != NVML_SUCCESS)
-        return;
+        return true;
     unsigned count = list_processes(device->handle, processes);
     uint64_t hash = memory.used;
     for (unsigned index = 0; index < count; index++)
@@ -103,7 +105,7 @@ static void sample(int ordinal, bool requested)
     bool steady = driver_events_before == __atomic_load_n(&driver_events, __ATOMIC_RELAXED);
     bool is_news = hash != device->last_hash || monotonic_us() >= device->last_us + REPEAT_US;
     if (!(requested || (steady && is_news)) || !recorder_running())
-        return;
+        return steady || device->last_us;
     device->last_hash = hash;
     device->last_us = monotonic_us();
 
@@ -119,6 +121,7 @@ static void sample(int ordinal, bool requested)
                                     .size_bytes = memory.total - memory.free,
                                     .detail = memory.free,
                                     .group = count});
+    return true;
 }
 
 static bool is_sampling(void)
@@ -158,13 +161,14 @@ static void *run(void *unused)
     /* After pthread_exit on the main thread, this one would keep the process alive. */
     while (loaded && is_sampling() && !drain_thread_saw_main_exit()) {
         uint32_t request = __atomic_load_n(&requests, __ATOMIC_ACQUIRE);
+        bool settled = true;
         for (int ordinal = 0; ordinal < DEVICES && is_sampling(); ordinal++)
             if (__atomic_load_n(&devices[ordinal].watched, __ATOMIC_ACQUIRE))
-                sample(ordinal, request != __atomic_load_n(&answered, __ATOMIC_RELAXED));
+                settled &= sample(ordinal, request != __atomic_load_n(&answered, __ATOMIC_RELAXED));
         __atomic_store_n(&overdue, false, __ATOMIC_RELAXED);
         publish(&answered, request);
         if (is_sampling())
-            futex_wait(&requests, request, INTERVAL_US);
+            futex_wait(&requests, request, settled ? INTERVAL_US : RETRY_US);
     }
     publish(&stage, STOPPED);
     publish(&answered, __atomic_load_n(&requests, __ATOMIC_ACQUIRE));

@@ -230,8 +230,8 @@ class Recorder:
         print(json.dumps(job), file=self.server.stdin, flush=True)
         assert select.select([self.server.stdout], [], [], 600)[0], f"{scenario.name} hangs"
         status = int(self.server.stdout.readline())
-        for path in self.stage.path.iterdir():
-            shutil.move(path, work.path)
+        shutil.copytree(self.stage.path, work.path, dirs_exist_ok=True)
+        shutil.rmtree(self.stage.out, ignore_errors=True)
         stdout, stderr = ((work.path / name).read_text() for name in ("stdout", "stderr"))
         return subprocess.CompletedProcess([program, *arguments], status, stdout, stderr)
 

@@ -24,5 +24,5 @@ metrics = []
 for step in range(int(sys.argv[1])):
     params = update(params, jnp.asarray(np.full((128, 32), step, "f")))
     metrics.append({"step": step, "predictions": evaluate(params, held_out)})  # guilty
-jax.block_until_ready(metrics)
+    jax.block_until_ready(metrics[-1])
 print(sum(array.nbytes for array in jax.live_arrays()), "bytes live")

@@ -1,0 +1,39 @@
+/* Follows what each stack holds from one round of a loop to the next, and finds those that grow. */
+#pragma once
+
+#include "analysis/tally.h"
+#include "analysis/trend.h"
+#include "replay/tracker.h"
+
+struct growth_log {
+    struct ruler ruler;
+    struct map series;
+    uint64_t next_sample_event;
+    /* What the model has allocated by the start of each stretch, and by now: */
+    uint64_t model_bytes_at[TREND_STRETCHES];
+    uint64_t model_bytes;
+};
+
+void growth_log_init(struct growth_log *log);
+void growth_log_free(struct growth_log *log);
+
+/* Rounds with few events are sampled less often. */
+void growth_log_sample(struct growth_log *log, const struct shape *shape, const struct state *state,
+                       uint64_t round);
+
+/* What grows in one pool. */
+struct leak {
+    pool_id pool;
+    struct map tally; /* what each stack has gained */
+    struct usage total;
+    double bytes_per_round;
+    double blocks_per_round;
+    uint64_t first_round;
+    bool keeps_graph;        /* its blocks are those that a model saves for a backward pass */
+    uint64_t swelling_bytes; /* in a model's own state, as a KV cache is; not counted above */
+};
+
+/* `can_be_forward` says that the rounds may be the layers of one forward pass. The caller frees
+ * the tally. */
+struct leak growth_log_judge(const struct growth_log *log, const struct shape *shape, pool_id pool,
+                             bool can_be_forward);

@@ -1,0 +1,384 @@
+/* Memory that grows from step to step without bound, in a framework's pool or outside it. */
+#include "analysis/blame.h"
+#include "analysis/detector.h"
+#include "analysis/growth.h"
+#include "analysis/oom.h"
+#include "format/size.h"
+#include "replay/source.h"
+#include "replay/traits.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    /* A short loop with no training is as likely to be loading something. */
+    FEWEST_ROUNDS = 8,
+    /* A leak is harmless below this pace, unless it would fill the device within a long run. */
+    HARMFUL_BYTES_PER_STEP = 64 << 10,
+    LONG_RUN_STEPS = 100 * 1000,
+    /* Below a hundredth of the pool a leak is at most the last straw. */
+    STRAW_DIVISOR = 100,
+    /* A loop after which a quarter of the work is still to come was only a preparation. */
+    SEQUEL_DIVISOR = 4,
+};
+
+struct leaks {
+    struct growth_log steps;
+    struct growth_log last_loop;
+    uint64_t last_rounds;
+    struct usage allocated;
+    struct usage before_step;
+    struct usage largest_step;
+    struct map at_oom;   /* struct verdict, by pool: what the latest OOM was put down to */
+    struct map released; /* the pools whose growth was gone by the job's last allocation */
+    struct map gone;     /* and by its end */
+};
+
+struct verdict {
+    uint64_t pool;
+    struct leak leak;
+    const char *round; /* what a round is called */
+    uint64_t rounds;
+    uint64_t oom_number;
+    bool is_gone; /* by the end */
+};
+
+static void start(void *self, struct watch *watch)
+{
+    struct leaks *leaks = self;
+    (void)watch;
+    growth_log_init(&leaks->steps);
+    growth_log_init(&leaks->last_loop);
+    leaks->at_oom = MAP_OF(struct verdict);
+    leaks->released = leaks->gone = MAP_OF(uint64_t);
+}
+
+static void on_step(void *self, struct watch *watch, const struct state *state)
+{
+    struct leaks *leaks = self;
+    uint64_t step = watch->tracker->position.step;
+    struct usage *largest = &leaks->largest_step;
+    if (step > 1) {
+        largest->bytes = MAX_OF(largest->bytes, leaks->allocated.bytes - leaks->before_step.bytes);
+        largest->blocks =
+            MAX_OF(largest->blocks, leaks->allocated.blocks - leaks->before_step.blocks);
+    }
+    leaks->before_step = leaks->allocated;
+    growth_log_sample(&leaks->steps, &watch->process->shape, state, step);
+}
+
+/* A job that gathers results, lets them go and carries on has not leaked them. */
+static bool was_released(const struct leak *leak, const struct shape *shape,
+                         const struct state *state)
+{
+    uint64_t live_bytes = 0;
+    map_each (const struct owner, owner, &state->owners)
+        if (owner_pool(owner) == leak->pool && owner->live.blocks &&
+            map_find(&leak->tally,
+                     tally_key(frames_find(shape->frames, state, owner_stack(owner)))))
+            live_bytes += owner->live.bytes;
+    return live_bytes * 2 < leak->total.bytes;
+}
+
+static void note_releases(const struct leaks *leaks, struct map *pools, const struct shape *shape,
+                          const struct state *state)
+{
+    map_each (const struct pool, pool, &state->pools) {
+        struct leak leak = growth_log_judge(&leaks->steps, shape, pool->id, false);
+        if (was_released(&leak, shape, state))
+            must(map_obtain(pools, pool->id));
+        map_free(&leak.tally);
+    }
+}
+
+static void on_event(void *self, struct watch *watch, const struct state *state,
+                     const struct event *event)
+{
+    struct leaks *leaks = self;
+    const struct tracker *tracker = watch->tracker;
+    const struct shape *shape = tracker->shape;
+    const struct frame *frame = tracker->touch.frame;
+    if (tracker->last_loop_turns)
+        growth_log_sample(&leaks->last_loop, shape, state, ++leaks->last_rounds);
+    if (tracker->touch.sign <= 0)
+        return;
+    if (state->totals.events == shape->last_allocation_event && !shape->loop.trains)
+        note_releases(leaks, &leaks->released, shape, state);
+    leaks->allocated.bytes += event->size_bytes;
+    leaks->allocated.blocks++;
+    if (frame && frame->traits & TRAIT_MODULE) {
+        leaks->steps.model_bytes += event->size_bytes;
+        leaks->last_loop.model_bytes += event->size_bytes;
+    }
+}
+
+static bool is_outside_pool(const struct state *state, pool_id id)
+{
+    map_each (const struct pool, pool, &state->pools)
+        if (pool_is_driver(id) && !pool_is_host(id) && !pool_is_driver(pool->id) &&
+            pools_compete(pool->id, id))
+            return true;
+    return false;
+}
+
+static char *pace_text(const struct verdict *verdict, const struct site *site, bool is_partial)
+{
+    const struct leak *leak = &verdict->leak;
+    bool is_alone = site->bytes * 10 >= leak->total.bytes * 9;
+    char *since = is_partial ? text_format("as far back as the recording goes")
+                             : text_format("since %s %" PRIu64, verdict->round, leak->first_round);
+    char *text =
+        text_format("%s %s kept %s more every %s %s", line_name(site).text,
+                    is_alone ? "has" : "and other lines have",
+                    SIZE_TEXT((uint64_t)ceil(leak->bytes_per_round)), verdict->round, since);
+    free(since);
+    return text;
+}
+
+static const char *advice_for(const struct leak *leak)
+{
+    if (pool_is_driver(leak->pool))
+        return "Free what that line allocates, or limit the cache of the library that it calls.";
+    if (leak->blocks_per_round == 0)
+        return "One tensor keeps growing, likely by concatenation: move each piece to the host, "
+               "or reduce it as you go.";
+    if (leak->keeps_graph)
+        return "Likely a tensor kept in a list or a sum, with its autograd graph if it has one: "
+               "store .item() or .detach().cpu().";
+    if (pool_is_host(leak->pool))
+        return "Likely tensors kept in a list or a dict: drop them, or write them to disk.";
+    return "Likely results kept in a list or a dict: move them to the host, or drop them.";
+}
+
+static bool explains(const struct leak *leak, const struct oom_report *oom,
+                     const struct shape *shape, const struct state *state)
+{
+    const struct pool *pool = map_find(&state->pools, oom->event.pool);
+    uint64_t used_bytes = MAX_OF(pool ? pool->live_bytes : 0, oom->ledger.tensor_bytes);
+    if (!leak->total.bytes || leak->total.bytes < used_bytes / STRAW_DIVISOR ||
+        leak->total.bytes < oom->ledger.other_process_bytes * (oom->cause == CAUSE_OTHER_PROCESS))
+        return false;
+    if (oom->cause == CAUSE_HOST_MEMORY)
+        return oom->is_kill ? leak->total.bytes * 4 >= oom->host.resident_bytes
+                            : leak->total.bytes >= oom->event.size_bytes;
+    bool was_served =
+        habit_of(&shape->habits, oom->site.stack)->largest_bytes >= oom->event.size_bytes;
+    uint64_t needed_bytes = oom->cause == CAUSE_LIMIT ? oom->event.size_bytes : oom_shortfall(oom);
+    if (oom->cause == CAUSE_CAPACITY) /* it is larger than the device */
+        return false;
+    return was_served || leak->total.bytes >= needed_bytes ||
+           (map_find(&leak->tally, tally_key(oom->site.stack)) &&
+            leak->total.bytes * 2 >= oom->event.size_bytes);
+}
+
+static struct verdict judge_at_oom(struct leaks *leaks, const struct watch *watch,
+                                   const struct state *state, const struct oom_report *oom,
+                                   pool_id pool)
+{
+    const struct shape *shape = &watch->process->shape;
+    /* Until the first backward pass, only the source tells a forward pass from inference. */
+    bool will_train =
+        shape->loop.trains || !sources_lack(oom->site.stack, &state->facts, "backward(");
+    struct verdict steps = {
+        pool, growth_log_judge(&leaks->steps, shape, pool, will_train && !shape->loop.trains),
+        "step", watch->tracker->position.step, oom->number};
+    struct verdict last = {pool, growth_log_judge(&leaks->last_loop, shape, pool, will_train),
+                           "round of its loop", leaks->last_rounds, oom->number};
+    bool in_loop = shape->loop.trains ||
+                   habit_of(&shape->habits, oom->site.stack)->allocations > 1 ||
+                   steps.rounds >= FEWEST_ROUNDS;
+    if (!in_loop || was_released(&steps.leak, shape, state))
+        steps.leak.total = (struct usage){0};
+    if (last.rounds < FEWEST_ROUNDS || was_released(&last.leak, shape, state))
+        last.leak.total = (struct usage){0};
+    bool prefers_last = last.leak.total.bytes > 2 * steps.leak.total.bytes;
+    uint64_t swelling_bytes = MAX_OF(steps.leak.swelling_bytes, last.leak.swelling_bytes);
+    map_free(prefers_last ? &steps.leak.tally : &last.leak.tally);
+    struct verdict verdict = prefers_last ? last : steps;
+    verdict.leak.swelling_bytes = swelling_bytes;
+    return verdict;
+}
+
+static void put_down_to(struct oom_report *oom, const struct verdict *verdict,
+                        const struct state *state)
+{
+    const struct shape *shape = &oom->process->shape;
+    const struct leak *leak = &verdict->leak;
+    oom_set_sites(oom, blame(shape, &leak->tally, &state->facts));
+    char *pace = pace_text(verdict, oom->sites.items, shape->is_partial);
+    enum cause cause = oom->cause == CAUSE_HOST_MEMORY      ? CAUSE_HOST_MEMORY
+                       : is_outside_pool(state, leak->pool) ? CAUSE_OUTSIDE_ALLOCATOR
+                                                            : CAUSE_LEAK;
+    const char *lead = cause != CAUSE_LEAK && oom->cause == cause ? oom->reason : "";
+    oom_set_cause(oom, cause,
+                  text_format("%s%s%s: %s in all.", lead, *lead ? " " : "", pace,
+                              SIZE_TEXT(leak->total.bytes)));
+    lines_add(&oom->advice, "%s", advice_for(leak));
+    free(pace);
+}
+
+/* A leak that has filled the device cannot grow any more, and is still why requests fail. */
+static void recall_leak(const struct leaks *leaks, const struct state *state,
+                        struct oom_report *oom)
+{
+    const struct shape *shape = &oom->process->shape;
+    map_each (const struct verdict, verdict, &leaks->at_oom) {
+        if (pools_compete(verdict->pool, oom->event.pool) &&
+            !was_released(&verdict->leak, shape, state) &&
+            explains(&verdict->leak, oom, shape, state)) {
+            put_down_to(oom, verdict, state);
+            return;
+        }
+    }
+}
+
+static void on_oom(void *self, struct watch *watch, const struct state *state,
+                   struct oom_report *oom)
+{
+    struct leaks *leaks = self;
+    struct verdict worst = {0};
+    map_each (const struct pool, pool, &state->pools) {
+        if (!pools_compete(pool->id, oom->event.pool))
+            continue;
+        struct verdict verdict = judge_at_oom(leaks, watch, state, oom, pool->id);
+        oom->swelling_bytes += verdict.leak.swelling_bytes;
+        bool is_worse = verdict.leak.total.bytes > worst.leak.total.bytes;
+        map_free(is_worse ? &worst.leak.tally : &verdict.leak.tally);
+        worst = is_worse ? verdict : worst;
+    }
+    if (!explains(&worst.leak, oom, &watch->process->shape, state)) {
+        map_free(&worst.leak.tally);
+        recall_leak(leaks, state, oom);
+        return;
+    }
+    put_down_to(oom, &worst, state);
+    struct verdict *kept = must(map_obtain(&leaks->at_oom, worst.pool));
+    map_free(&kept->leak.tally);
+    *kept = worst;
+}
+
+static void on_end(void *self, struct watch *watch, const struct state *state)
+{
+    struct leaks *leaks = self;
+    note_releases(leaks, &leaks->gone, &watch->process->shape, state);
+}
+
+/* The steps until the peak reaches what the pool can have; 0 if that is not known. */
+static uint64_t steps_to_full(const struct watch *watch, const struct state *state,
+                              const struct leak *leak)
+{
+    uint64_t free_bytes = 0;
+    array_each (const struct ledger, ledger, &watch->process->ledgers) {
+        const struct pool_report *tensors =
+            process_report_pool(watch->process, ledger->framework_pool);
+        uint64_t reach_bytes = ledger->free_bytes + ledger->idle_bytes + ledger->tensor_bytes;
+        if (pools_compete(ledger->place, leak->pool) && ledger->total_bytes)
+            free_bytes =
+                reach_bytes - MIN_OF(reach_bytes, tensors ? tensors->counters.peak_bytes : 0) + 1;
+    }
+    if (pool_is_host(leak->pool) && state->host.limit_bytes > state->host.cgroup_bytes)
+        free_bytes = state->host.limit_bytes - state->host.cgroup_bytes;
+    /* A tensor that is copied as it grows needs room for both. */
+    double pace = leak->bytes_per_round * (leak->blocks_per_round == 0 ? 2 : 1);
+    return free_bytes ? (uint64_t)ceil((double)free_bytes / MAX_OF(pace, 1)) : 0;
+}
+
+static enum severity severity_of(const struct verdict *verdict, const struct state *state,
+                                 const struct pool_report *pool, uint64_t steps_left)
+{
+    const struct leak *leak = &verdict->leak;
+    /* At this pace the device is full before the run has gone on for as long again. */
+    if (verdict->oom_number || (steps_left && steps_left <= verdict->rounds))
+        return SEVERITY_CRITICAL;
+    bool is_harmful = leak->bytes_per_round >= HARMFUL_BYTES_PER_STEP ||
+                      (steps_left && steps_left <= LONG_RUN_STEPS) ||
+                      (is_sizeable(state, leak->pool, leak->total.bytes) &&
+                       leak->total.bytes * STRAW_DIVISOR >= pool->counters.peak_bytes);
+    return is_harmful ? SEVERITY_WARNING : SEVERITY_INFO;
+}
+
+static void report(const struct verdict *verdict, struct watch *watch, const struct state *state,
+                   struct pool_report *pool)
+{
+    const struct leak *leak = &verdict->leak;
+    const struct shape *shape = &watch->process->shape;
+    uint64_t steps_left = verdict->oom_number ? 0 : steps_to_full(watch, state, leak);
+    enum severity severity = severity_of(verdict, state, pool, steps_left);
+    /* Generation keeps its tokens, and that is its job. */
+    if (severity == SEVERITY_INFO && !shape->loop.trains &&
+        (leak->blocks_per_round == 0 || verdict->is_gone))
+        return;
+    struct array sites = blame(shape, &leak->tally, &state->facts);
+    struct finding *finding = finding_add(
+        watch->process, is_outside_pool(state, leak->pool) ? "outside_allocator" : "leak", severity,
+        leak->pool, leak->total.bytes, pace_text(verdict, sites.items, shape->is_partial));
+    finding->sites = sites;
+    finding->is_root_cause = true;
+    finding->first_step = verdict->rounds == watch->tracker->position.step ? leak->first_round : 0;
+    pool->growth_bytes_per_step = (uint64_t)ceil(leak->bytes_per_round);
+    lines_add(&finding->evidence, "That is %s so far, in %" PRIu64 " block%s%s.",
+              SIZE_TEXT(leak->total.bytes), leak->total.blocks, leak->total.blocks == 1 ? "" : "s",
+              pool_is_driver(leak->pool) ? ", straight from the driver" : "");
+    if (steps_left) {
+        lines_add(&finding->evidence, "At this pace %s is full at about step %" PRIu64 ".",
+                  pool_is_host(leak->pool) ? "the cgroup" : "the device",
+                  verdict->rounds + steps_left);
+        finding_set_figure(finding, "forecast_oom_step", verdict->rounds + steps_left);
+    }
+    lines_add(&finding->advice, "%s", advice_for(leak));
+    finding_set_figure(finding, "bytes_per_step", pool->growth_bytes_per_step);
+    finding_set_figure(finding, "blocks", leak->total.blocks);
+}
+
+/* With no OOM to show for it, growth counts only in what is clearly the job's main loop. */
+static bool is_main_loop(const struct leaks *leaks, const struct watch *watch)
+{
+    const struct loop *loop = &watch->process->shape.loop;
+    const struct usage *all = &leaks->allocated;
+    bool has_sequel = leaks->before_step.bytes + leaks->largest_step.bytes <
+                          all->bytes - all->bytes / SEQUEL_DIVISOR ||
+                      leaks->before_step.blocks + leaks->largest_step.blocks <
+                          all->blocks - all->blocks / SEQUEL_DIVISOR;
+    return loop->trains || loop->beat == BEAT_MARKS ||
+           (loop->beat != BEAT_REPEAT && watch->tracker->position.step >= FEWEST_ROUNDS &&
+            !has_sequel);
+}
+
+static void finish(void *self, struct watch *watch, const struct state *state)
+{
+    struct leaks *leaks = self;
+    array_each (struct pool_report, pool, &watch->process->pools) {
+        pool_id id = pool->counters.id;
+        const struct verdict *known = map_find(&leaks->at_oom, id);
+        struct verdict verdict = {
+            id, growth_log_judge(&leaks->steps, &watch->process->shape, id, false), "step",
+            watch->tracker->position.step};
+        verdict.is_gone = map_find(&leaks->gone, id);
+        bool is_doubtful = !watch->process->shape.loop.trains && fatal_oom(watch, id);
+        if (known)
+            report(known, watch, state, pool);
+        else if (verdict.leak.total.bytes && is_main_loop(leaks, watch) && !is_doubtful &&
+                 !map_find(&leaks->released, id))
+            report(&verdict, watch, state, pool);
+        map_free(&verdict.leak.tally);
+    }
+    map_each (struct verdict, verdict, &leaks->at_oom)
+        map_free(&verdict->leak.tally);
+    map_free(&leaks->at_oom);
+    map_free(&leaks->released);
+    map_free(&leaks->gone);
+    growth_log_free(&leaks->steps);
+    growth_log_free(&leaks->last_loop);
+}
+
+const struct detector LEAK_DETECTOR = {
+    sizeof(struct leaks),
+    SEES_ALLOCATIONS | SEES_THE_REST,
+    start,
+    on_step,
+    on_event,
+    on_oom,
+    on_end,
+    finish,
+};

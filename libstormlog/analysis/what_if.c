@@ -1,0 +1,102 @@
+#include "analysis/what_if.h"
+
+#include <stdlib.h>
+
+enum {
+    SIZES_TRIED = 12,
+    SIZE_GRAIN_BYTES = 2 << 20, /* the driver's own */
+    /* The trials of the first pass, after one for each order under the new conditions: */
+    BASELINE_BY_AGE = ORDER_COUNT,
+    BASELINE_BY_ADDRESS,
+    UNLIMITED,
+};
+
+static uint64_t round_up(uint64_t bytes)
+{
+    return (bytes + SIZE_GRAIN_BYTES - 1) / SIZE_GRAIN_BYTES * SIZE_GRAIN_BYTES;
+}
+
+/* A larger device can fail where a smaller one fits, since the smaller flushes its cache sooner.
+ * So sizes are tried on a grid, and not by bisection. */
+static uint64_t sufficient_size(const struct trial_plan *plan, struct cache_settings settings,
+                                uint64_t least_bytes, uint64_t most_bytes)
+{
+    struct array trials = TRIALS_EMPTY;
+    uint64_t stride_bytes =
+        round_up((most_bytes - MIN_OF(most_bytes, least_bytes)) / SIZES_TRIED + 1);
+    for (int size = 0; size <= SIZES_TRIED; size++) {
+        settings.capacity_bytes = round_up(least_bytes) + size * stride_bytes;
+        for (int order = 0; order < ORDER_COUNT; order++)
+            trials_add(&trials, &settings, order);
+    }
+    trials_run(&trials, plan);
+    uint64_t sufficient_bytes = 0;
+    for (size_t index = trials.count; index-- > 0;) {
+        const struct trial *trial = array_at(&trials, index);
+        if (!trial_fits(trial))
+            break;
+        if (index % ORDER_COUNT == 0)
+            sufficient_bytes = trial->model.settings.capacity_bytes;
+    }
+    trials_free(&trials);
+    return sufficient_bytes;
+}
+
+static void summarise(struct what_if *result, const struct trial *trials,
+                      const struct trial_plan *plan)
+{
+    bool by_address =
+        trials[BASELINE_BY_ADDRESS].misplaced_blocks < trials[BASELINE_BY_AGE].misplaced_blocks;
+    const struct trial *likeliest = &trials[by_address ? ORDER_RECORDED : ORDER_RISING];
+    const struct rematch *rematch = trial_rematch(likeliest, plan->last_oom);
+    result->baseline_reserved_bytes =
+        trials[by_address ? BASELINE_BY_ADDRESS : BASELINE_BY_AGE].model.peak_reserved_bytes;
+    result->peak_reserved_bytes = likeliest->model.peak_reserved_bytes;
+    result->retries = likeliest->model.retries;
+    result->failure = likeliest->failure;
+    result->headroom_bytes =
+        rematch
+            ? rematch->headroom_bytes
+            : result->capacity_bytes - MIN_OF(result->capacity_bytes, likeliest->peak_device_bytes);
+    result->least_reserved_bytes = UINT64_MAX;
+    for (const struct trial *trial = trials; trial < trials + ORDER_COUNT; trial++) {
+        result->orders_that_fit += trial_fits(trial);
+        result->least_reserved_bytes =
+            MIN_OF(result->least_reserved_bytes, trial->model.peak_reserved_bytes);
+        result->most_reserved_bytes =
+            MAX_OF(result->most_reserved_bytes, trial->model.peak_reserved_bytes);
+    }
+}
+
+struct what_if what_if_judge(struct process_report *process, const struct pool_report *pool,
+                             const struct array *ooms, const char *conditions)
+{
+    struct trial_plan plan = trial_plan_for(process, ooms, pool->counters.id);
+    struct cache_settings recorded = cache_settings_recorded(&process->facts, plan.pool);
+    struct cache_settings changed = recorded;
+    free(cache_settings_change(&changed, conditions));
+    struct cache_settings unlimited = changed;
+    unlimited.capacity_bytes = 0;
+
+    struct array trials = TRIALS_EMPTY;
+    for (int order = 0; order < ORDER_COUNT; order++)
+        trials_add(&trials, &changed, order);
+    trials_add(&trials, &recorded, ORDER_RISING);
+    trials_add(&trials, &recorded, ORDER_RECORDED);
+    for (int order = 0; order < ORDER_COUNT; order++)
+        trials_add(&trials, &unlimited, order);
+    struct trial_course course = trials_run(&trials, &plan);
+
+    struct what_if result = {process, pool, changed.capacity_bytes, course.reached_last_oom,
+                             course.is_partial};
+    summarise(&result, trials.items, &plan);
+    uint64_t most_bytes = 0;
+    for (size_t index = UNLIMITED; index < trials.count; index++)
+        most_bytes =
+            MAX_OF(most_bytes, ((struct trial *)array_at(&trials, index))->peak_device_bytes);
+    trials_free(&trials);
+    if (changed.memory_fraction > 0)
+        most_bytes = (uint64_t)((double)most_bytes / changed.memory_fraction);
+    result.sufficient_bytes = sufficient_size(&plan, changed, course.peak_needed_bytes, most_bytes);
+    return result;
+}

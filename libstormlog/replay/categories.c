@@ -1,0 +1,179 @@
+#include "replay/categories.h"
+
+#include "format/files.h"
+#include "format/hash.h"
+#include "replay/traits.h"
+
+#include <stdlib.h>
+
+struct member {
+    uint64_t key;
+    const struct frame *frame;
+    uint64_t size_key;
+};
+
+/* The blocks of one size in one survey. */
+struct balance {
+    uint64_t size_key;
+    int64_t unmatched_gradients;
+};
+
+void categories_init(struct shape *shape)
+{
+    shape->survivors = MAP_OF(struct member);
+    shape->matches = MAP_OF(struct member);
+    shape->weight_sizes = MAP_OF(struct member);
+}
+
+void categories_free(struct shape *shape)
+{
+    map_free(&shape->survivors);
+    map_free(&shape->matches);
+    map_free(&shape->weight_sizes);
+}
+
+/* A pool rounds a request up by what it has at hand, so the request is what two blocks share. */
+static uint64_t size_key_of(const struct block *block)
+{
+    return hash_pair(block->pool,
+                     block->requested_bytes ? block->requested_bytes : block->size_bytes);
+}
+
+static uint64_t member_key(const struct frame *frame, const struct block *block)
+{
+    return hash_pair(size_key_of(block), frame->index);
+}
+
+static void enrol(struct map *members, const struct frame *frame, const struct block *block)
+{
+    struct member *member = must(map_obtain(members, member_key(frame, block)));
+    member->frame = frame;
+    member->size_key = size_key_of(block);
+}
+
+/* Module._apply() converts parameters under no_grad(), and buffers outside it. */
+static bool is_weight(const struct frame *frame, const struct block *block)
+{
+    if (frame->traits & TRAIT_OPTIMIZER)
+        return false;
+    if (frame->traits & TRAIT_CONVERSION)
+        return block->flags & FLAG_NO_GRAD;
+    return frame->traits & TRAIT_WEIGHTS;
+}
+
+static bool could_be_weight(const struct frame *frame, const struct block *block)
+{
+    return !is_weight(frame, block) &&
+           !(frame->traits & (TRAIT_MODULE | TRAIT_BACKWARD | TRAIT_OPTIMIZER | TRAIT_CONVERSION));
+}
+
+/* A bare tensor is a parameter if a gradient of its size has no other parameter to belong to. */
+static void match_gradients(struct shape *shape, const struct state *state, struct map *balances)
+{
+    map_each (const struct block, block, &state->blocks[LAYER_TENSOR]) {
+        const struct frame *frame = frames_find(shape->frames, state, block->stack);
+        const struct balance *balance = map_find(balances, size_key_of(block));
+        if (frame && balance && balance->unmatched_gradients > 0 && could_be_weight(frame, block))
+            enrol(&shape->matches, frame, block);
+    }
+}
+
+void categories_survey(struct shape *shape, const struct state *state, enum survey survey)
+{
+    struct map balances = MAP_OF(struct balance);
+    map_each (const struct block, block, &state->blocks[LAYER_TENSOR]) {
+        const struct frame *frame = frames_find(shape->frames, state, block->stack);
+        if (!frame || block->waiting)
+            continue;
+        habit_obtain(&shape->habits, frame)->rests |= survey != SURVEY_AT_FAILURE;
+        bool survives = survey == SURVEY_AFTER_PASS && frame->traits & TRAIT_BACKWARD;
+        if (survives)
+            enrol(&shape->survivors, frame, block);
+        else if (is_weight(frame, block))
+            must(map_obtain(&shape->weight_sizes, size_key_of(block)));
+        else
+            continue;
+        struct balance *balance = must(map_obtain(&balances, size_key_of(block)));
+        balance->unmatched_gradients += survives ? 1 : -1;
+    }
+    if (survey == SURVEY_AFTER_PASS)
+        match_gradients(shape, state, &balances);
+    map_free(&balances);
+}
+
+struct settlement {
+    struct shape *shape;
+    uint64_t first_pass_event;
+};
+
+/* A line that goes on allocating makes batches or workspaces, and not parameters. */
+static bool keep_match(void *item, void *context)
+{
+    const struct member *match = item;
+    const struct settlement *settlement = context;
+    if (habit_of(&settlement->shape->habits, match->frame)->last_event >
+        settlement->first_pass_event)
+        return false;
+    must(map_obtain(&settlement->shape->weight_sizes, match->size_key));
+    return true;
+}
+
+void categories_settle(struct shape *shape, uint64_t first_pass_event)
+{
+    map_filter(&shape->matches, keep_match, &(struct settlement){shape, first_pass_event});
+}
+
+static bool is_gradient(const struct shape *shape, const struct frame *frame,
+                        const struct block *block)
+{
+    /* Only PyTorch says when a pass ends, and only if it does end. */
+    bool knows_survivors = shape->survivors.items.count;
+    return map_find(&shape->weight_sizes, size_key_of(block)) &&
+           (!knows_survivors || map_find(&shape->survivors, member_key(frame, block)));
+}
+
+/* An executable has one buffer for all its temporaries, and says how large that is. */
+static bool is_xla_scratch(const struct frame *frame, const struct block *block)
+{
+    static const char KEY[] = "temporaries=";
+    const char *figure = frame->language == LANGUAGE_OPERATION ? strstr(frame->file, KEY) : NULL;
+    return figure && strtoull(figure + strlen(KEY), NULL, 10) == block->requested_bytes;
+}
+
+enum category category_of(const struct shape *shape, const struct frame *frame,
+                          const struct block *block)
+{
+    if (!frame || pool_is_driver(block->pool))
+        return CATEGORY_OTHER;
+    if (pool_allocator(block->pool) == ALLOCATOR_XLA)
+        return is_xla_scratch(frame, block) ? CATEGORY_TEMPORARIES : CATEGORY_OTHER;
+    const struct habit *habit = habit_of(&shape->habits, frame);
+    if (frame->traits & TRAIT_OPTIMIZER)
+        return habit->rests || frame->traits & TRAIT_OPTIMIZER_SETUP ? CATEGORY_OPTIMIZER_STATE
+                                                                     : CATEGORY_TEMPORARIES;
+    if (is_weight(frame, block) ||
+        (shape->matches.items.count && map_find(&shape->matches, member_key(frame, block))))
+        return CATEGORY_PARAMETERS;
+    if (frame->traits & TRAIT_MODULE) /* in a backward pass, it is being recomputed */
+        return CATEGORY_ACTIVATIONS;
+    if (frame->traits & TRAIT_BACKWARD)
+        return is_gradient(shape, frame, block) ? CATEGORY_GRADIENTS : CATEGORY_TEMPORARIES;
+    if (habit->freed_in_backward)
+        return CATEGORY_ACTIVATIONS;
+    return habit->frees > 1 && habit->frees * 2 > habit->allocations && !habit->rests
+               ? CATEGORY_TEMPORARIES
+               : CATEGORY_OTHER;
+}
+
+enum category block_category(const struct shape *shape, const struct state *state,
+                             const struct block *block)
+{
+    return category_of(shape, frames_find(shape->frames, state, block->stack), block);
+}
+
+const char *category_name(enum category category)
+{
+    static const char *const NAMES[] = {"parameters",  "gradients",   "optimizer_state",
+                                        "activations", "temporaries", "other"};
+    return NAMES[category];
+}

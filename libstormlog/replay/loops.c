@@ -1,0 +1,319 @@
+#include "replay/loops.h"
+
+#include "replay/moves.h"
+#include "replay/sites.h"
+#include "replay/traits.h"
+
+#include <stdlib.h>
+
+enum {
+    FEWEST_GRAPH_CALLS = 3,
+    /* Op-by-op JAX makes a graph call of everything, and then none has a third of the work. */
+    GRAPH_WORK_DIVISOR = 3,
+    FEWEST_REPEATS = 8,
+};
+
+/* One context in which an optimizer, a backward pass or a graph was started. */
+struct call {
+    uint64_t key;
+    enum beat beat;
+    struct frame *frame;
+    uint64_t line_key; /* shared by the contexts that are the same call to a reader of the code */
+    uint64_t count;
+    uint64_t fresh_count; /* backward passes that made the gradients anew */
+    uint64_t bytes;
+    uint64_t first_event;
+    uint64_t last_event;
+};
+
+struct loop_finder {
+    struct frames *frames;
+    struct map moves;
+    struct map calls;
+    struct frame *previous[THREAD_SLOTS];
+    uint64_t events;
+    uint64_t bytes;
+    uint64_t marks;
+    struct frame *mark;
+    uint64_t graph_key; /* of the latest graph call */
+    uint64_t backward_key;
+    uint64_t backward_depth;
+    uint64_t passes;
+    uint64_t last_pass_event;
+    int64_t backward_bytes; /* live, and made in a backward pass */
+    int64_t bytes_before_pass;
+    struct frame *oom; /* since the last pass */
+    bool trains;
+};
+
+struct loop_finder *loop_finder_start(struct frames *frames)
+{
+    struct loop_finder *finder = must(malloc(sizeof *finder));
+    *finder = (struct loop_finder){frames, MOVES_EMPTY, MAP_OF(struct call)};
+    return finder;
+}
+
+static struct frame *optimizer_entry(struct frame *frame)
+{
+    while (frame->parent && frame->parent->traits & TRAIT_OPTIMIZER)
+        frame = frame->parent;
+    return frame;
+}
+
+static uint64_t line_key_of(struct frames *frames, enum beat beat, struct frame *frame)
+{
+    if (beat == BEAT_GRAPH_CALL)
+        return caller_of_graph(frame)->index;
+    struct site site = site_at(frames, frame);
+    return site_key(&site);
+}
+
+static uint64_t count_call(struct loop_finder *finder, enum beat beat, struct frame *frame,
+                           uint64_t event)
+{
+    uint64_t key = (uint64_t)beat << 32 | frame->index;
+    struct call *call = must(map_obtain(&finder->calls, key));
+    if (!call->count)
+        *call = (struct call){key, beat, frame, line_key_of(finder->frames, beat, frame),
+                              .first_event = event};
+    call->count++;
+    call->last_event = event;
+    return key;
+}
+
+static void observe_work(struct loop_finder *finder, const struct event *event, struct frame *frame,
+                         uint64_t number)
+{
+    struct frame **previous = &finder->previous[event->thread % THREAD_SLOTS];
+    if (event->flags & FLAG_LENT_STACK || !frame->place || frame->traits & TRAITS_OF_BUILDING)
+        return;
+    if (frame->traits & TRAIT_OPTIMIZER) {
+        struct frame *entry = optimizer_entry(frame);
+        if (entry->parent &&
+            !(frame_is_under(*previous, entry->parent) && (*previous)->traits & TRAIT_OPTIMIZER))
+            count_call(finder, BEAT_OPTIMIZER, entry->parent, number);
+    }
+    moves_add(&finder->moves, *previous, frame->place, event->size_bytes, number, finder->passes);
+    *previous = frame->place;
+}
+
+static void end_pass(struct loop_finder *finder, uint64_t number)
+{
+    struct call *call = map_find(&finder->calls, finder->backward_key);
+    if (call && finder->backward_bytes > 2 * finder->bytes_before_pass)
+        call->fresh_count++;
+    finder->passes++;
+    finder->last_pass_event = number;
+}
+
+static void observe_allocation(struct loop_finder *finder, const struct event *event,
+                               struct frame *frame, uint64_t number)
+{
+    struct call *graph = finder->graph_key ? map_find(&finder->calls, finder->graph_key) : NULL;
+    if (graph)
+        graph->bytes += event->size_bytes;
+    finder->bytes += event->size_bytes;
+    if (frame)
+        observe_work(finder, event, frame, number);
+}
+
+void loop_finder_observe(struct loop_finder *finder, const struct state *state,
+                         const struct event *event, const struct touch *touch)
+{
+    struct frame *frame = touch->frame;
+    uint64_t number = state->totals.events;
+    finder->events++;
+    if (touch->sign && frame && frame->traits & TRAIT_BACKWARD) {
+        finder->trains = true;
+        /* A workspace of cuBLAS that is kept for good would look like gradients that are. */
+        if (finder->passes || touch->sign < 0)
+            finder->backward_bytes =
+                MAX_OF(finder->backward_bytes + touch->sign * (int64_t)touch->block.size_bytes, 0);
+    }
+    if (touch->sign > 0) {
+        observe_allocation(finder, event, frame, number);
+    } else if (event->kind == EVENT_STEP) {
+        finder->marks++;
+        finder->mark = frame;
+    } else if (event->kind == EVENT_GRAPH_CALL && frame) {
+        finder->graph_key = count_call(finder, BEAT_GRAPH_CALL, frame, number);
+        observe_work(finder, event, frame, number);
+    } else if (event->kind == EVENT_BACKWARD_BEGIN && !finder->backward_depth++) {
+        finder->trains = true;
+        finder->oom = NULL;
+        finder->bytes_before_pass = finder->backward_bytes;
+        finder->backward_key = frame ? count_call(finder, BEAT_BACKWARD, frame, number) : 0;
+    } else if (event->kind == EVENT_BACKWARD_END && finder->backward_depth &&
+               !--finder->backward_depth) {
+        end_pass(finder, number);
+    } else if (event->kind == EVENT_OOM && !finder->backward_depth) {
+        finder->oom = frame;
+    }
+}
+
+/* The busiest line of one kind, as the sum of its contexts. Of equals the later ends the step. */
+static struct call busiest_call(const struct loop_finder *finder, enum beat beat)
+{
+    struct map lines = MAP_OF(struct call);
+    map_each (const struct call, call, &finder->calls) {
+        if (call->beat != beat)
+            continue;
+        struct call *line = must(map_obtain(&lines, call->line_key));
+        if (!line->count)
+            *line = (struct call){call->line_key, beat, call->frame, call->line_key,
+                                  .first_event = call->first_event};
+        line->count += call->count;
+        line->fresh_count += call->fresh_count;
+        line->bytes += call->bytes;
+        line->last_event = MAX_OF(line->last_event, call->last_event);
+    }
+    struct call best = {0};
+    map_each (const struct call, line, &lines) {
+        bool is_better = beat == BEAT_GRAPH_CALL
+                             ? line->count >= FEWEST_GRAPH_CALLS && line->bytes > best.bytes
+                             : line->count >= best.count;
+        if (is_better)
+            best = *line;
+    }
+    map_free(&lines);
+    return best;
+}
+
+static struct call choose_closer(const struct loop_finder *finder)
+{
+    struct call optimizer = busiest_call(finder, BEAT_OPTIMIZER);
+    struct call backward = busiest_call(finder, BEAT_BACKWARD);
+    struct call graph = busiest_call(finder, BEAT_GRAPH_CALL);
+    /* Some optimizers allocate only when they are new. Gradients that are made anew far more
+     * often than one runs show that it is such a one. */
+    bool keeps_pace = optimizer.count >= 2 && optimizer.count * 2 > backward.fresh_count &&
+                      optimizer.last_event * 2 > backward.first_event + backward.last_event &&
+                      optimizer.count * 2 > graph.count * (graph.bytes >= finder->bytes / 2);
+    if (keeps_pace)
+        return optimizer;
+    if (backward.count)
+        return backward;
+    return graph.bytes >= finder->bytes / GRAPH_WORK_DIVISOR ? graph : (struct call){0};
+}
+
+static bool is_closer(const struct call *call, const struct call *closer)
+{
+    return call->beat == closer->beat && call->line_key == closer->line_key;
+}
+
+/* It ran before a close in the first round of some loop, and then again in later rounds. */
+static bool opens(const struct loop_finder *finder, const struct call *closer,
+                  const struct habit *habit)
+{
+    map_each (const struct call, call, &finder->calls)
+        if (is_closer(call, closer) && habit->first_event < call->first_event &&
+            call->first_event < habit->last_event && habit->allocations * 2 >= call->count)
+            return true;
+    return false;
+}
+
+static void cast_closer(const struct loop_finder *finder, const struct call *closer,
+                        struct array *habits)
+{
+    const struct frame *graph_caller =
+        closer->beat == BEAT_GRAPH_CALL ? caller_of_graph(closer->frame) : NULL;
+    map_each (const struct call, call, &finder->calls)
+        if (is_closer(call, closer))
+            habit_obtain(habits, call->frame)->roles |= ROLE_CLOSES;
+    array_each (struct frame *, item, &finder->frames->all) {
+        struct frame *frame = *item;
+        struct habit *habit = habit_obtain(habits, frame);
+        if (closer->beat == BEAT_OPTIMIZER && frame->traits & TRAIT_OPTIMIZER)
+            habit->roles |= habit_of(habits, frame->parent)->roles & ROLE_CLOSES;
+        if (!(frame->traits & (TRAITS_OF_BUILDING | TRAIT_OPTIMIZER | TRAIT_BACKWARD)) &&
+            !frame_is_under(frame, graph_caller) && habit->allocations &&
+            opens(finder, closer, habit))
+            habit->roles |= ROLE_OPENS;
+    }
+}
+
+static void cast_line(const struct frames *frames, const struct frame *line, enum role role,
+                      struct array *habits)
+{
+    array_each (struct frame *, frame, &frames->all) {
+        bool is_inside = *frame == line || habit_of(habits, (*frame)->parent)->roles & role;
+        habit_obtain(habits, *frame)->roles |= is_inside ? role : 0;
+    }
+}
+
+static bool repeats(const struct frame *frame, const struct habit *habit)
+{
+    return habit->repeats >= FEWEST_REPEATS &&
+           !(frame->traits & (TRAITS_OF_BUILDING | TRAIT_OPTIMIZER | TRAIT_BACKWARD));
+}
+
+static struct frame *heaviest_repeater(const struct loop_finder *finder, const struct array *habits)
+{
+    struct frame *best = NULL;
+    array_each (struct frame *, frame, &finder->frames->all) {
+        const struct habit *habit = habit_of(habits, *frame);
+        /* One pass through a deep model repeats its stacks too. */
+        if (repeats(*frame, habit) && !((*frame)->traits & TRAIT_MODULE && !habit->without_grad) &&
+            habit->bytes > habit_of(habits, best)->bytes)
+            best = *frame;
+    }
+    return best;
+}
+
+static void find_main_loop(struct loop_finder *finder, struct loop *loop, struct array *habits)
+{
+    struct call closer = choose_closer(finder);
+    uint64_t steps = 0;
+    if (finder->marks) {
+        *loop = (struct loop){BEAT_MARKS, finder->mark, 1};
+        steps = finder->marks;
+    } else if (closer.count) {
+        /* The first pass is not judged. */
+        uint64_t fresh_count = closer.fresh_count + 1;
+        uint64_t passes =
+            closer.fresh_count > 1 ? (closer.count + fresh_count / 2) / fresh_count : 1;
+        *loop = (struct loop){closer.beat, closer.frame, MAX_OF(passes, 1)};
+        steps = closer.count / loop->passes_per_step;
+        cast_closer(finder, &closer, habits);
+    } else if ((loop->frame = moves_find_loop(&finder->moves, finder->frames, NULL))) {
+        loop->beat = BEAT_LINE;
+        cast_line(finder->frames, loop->frame, ROLE_IN_LOOP, habits);
+        map_each (const struct move, move, &finder->moves)
+            if (frame_is_under(move->to, loop->frame) && !frame_is_under(move->from, loop->frame))
+                steps += move->all.blocks;
+    } else if ((loop->frame = heaviest_repeater(finder, habits))) {
+        loop->beat = BEAT_REPEAT;
+        steps = habit_of(habits, loop->frame)->repeats;
+    }
+    loop->events_per_step = steps ? MAX_OF(finder->events / steps, 1) : 0;
+}
+
+/* An evaluation can fill the device within one step of the training. */
+static void find_last_loop(struct loop_finder *finder, struct loop *loop, struct array *habits)
+{
+    if (!finder->oom)
+        return;
+    const struct habit *habit = habit_of(habits, finder->oom);
+    loop->last_since_event = finder->last_pass_event;
+    loop->last_frame = moves_find_loop(&finder->moves, finder->frames, &finder->passes);
+    if (loop->last_frame) {
+        loop->last_beat = BEAT_LINE;
+        cast_line(finder->frames, loop->last_frame, ROLE_IN_LAST_LOOP, habits);
+    } else if (repeats(finder->oom, habit) && habit->first_event > finder->last_pass_event &&
+               !(finder->oom->traits & TRAIT_MODULE)) {
+        loop->last_beat = BEAT_REPEAT;
+        loop->last_frame = finder->oom;
+    }
+}
+
+struct loop loop_finder_finish(struct loop_finder *finder, struct array *habits)
+{
+    struct loop loop = {BEAT_NONE};
+    find_main_loop(finder, &loop, habits);
+    find_last_loop(finder, &loop, habits);
+    loop.trains = finder->trains;
+    map_free(&finder->moves);
+    map_free(&finder->calls);
+    free(finder);
+    return loop;
+}

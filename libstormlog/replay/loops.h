@@ -1,0 +1,48 @@
+/* Finds a job's main loop from what recurs in its stacks. docs/architecture.md has the method. */
+#pragma once
+
+#include "replay/habits.h"
+#include "replay/touch.h"
+
+/* What marks off the steps, from the best evidence to the weakest. */
+enum beat {
+    BEAT_NONE,
+    BEAT_MARKS,
+    BEAT_OPTIMIZER,
+    BEAT_BACKWARD,
+    BEAT_GRAPH_CALL,
+    BEAT_LINE,   /* a line that is entered again and again */
+    BEAT_REPEAT, /* one stack that asks for one size again and again */
+};
+
+/* Whether one call ends each step, and the next begins with whatever comes before that call. */
+static inline bool beat_has_closer(enum beat beat)
+{
+    return beat == BEAT_OPTIMIZER || beat == BEAT_BACKWARD || beat == BEAT_GRAPH_CALL;
+}
+
+struct loop {
+    enum beat beat;
+    struct frame *frame;      /* a line that each step runs */
+    uint64_t passes_per_step; /* closes that make one step */
+    uint64_t events_per_step;
+    bool trains; /* the job runs backward passes */
+    /* The loop that the last OOM was in, if no backward pass came after that loop began: */
+    enum beat last_beat;
+    struct frame *last_frame;
+    uint64_t last_since_event;
+};
+
+/* Threads that share a slot only blur each other's counts. */
+enum {
+    THREAD_SLOTS = 64
+};
+
+struct loop_finder;
+
+struct loop_finder *loop_finder_start(struct frames *frames);
+void loop_finder_observe(struct loop_finder *finder, const struct state *state,
+                         const struct event *event, const struct touch *touch);
+
+/* Gives the habits their roles, and frees the finder. */
+struct loop loop_finder_finish(struct loop_finder *finder, struct array *habits);

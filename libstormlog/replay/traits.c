@@ -1,0 +1,68 @@
+#include "replay/traits.h"
+
+#include "format/files.h"
+
+#include <string.h>
+
+/* The first rule that matches applies. These paths hold for PyTorch 2, TensorFlow 2 and Keras 3. */
+static const struct rule {
+    const char *path;     /* a part of it */
+    const char *function; /* NULL for any */
+    unsigned adds;
+    unsigned clears;
+} RULES[] = {
+    /* An optimizer can run a closure, which runs the model. */
+    {"torch/nn/modules/module.py", "_wrapped_call_impl", TRAIT_MODULE, TRAIT_OPTIMIZER},
+    {"torch/nn/modules/module.py", "_call_impl", TRAIT_MODULE, TRAIT_OPTIMIZER},
+    {"torch/nn/modules/module.py", "_apply", TRAIT_CONVERSION},
+    {"torch/nn/modules/", "__init__", TRAIT_WEIGHTS},
+    {"torch/nn/parameter.py", "__deepcopy__", TRAIT_WEIGHTS},
+    {"torch/nn/parameter.py", "materialize", TRAIT_WEIGHTS},
+    {"torch/serialization.py", NULL, TRAIT_LOADING},
+    {"safetensors/", NULL, TRAIT_LOADING},
+    {"torch/autograd/__init__.py", "backward", TRAIT_BACKWARD, TRAIT_OPTIMIZER},
+    {"torch/autograd/__init__.py", "grad", TRAIT_BACKWARD, TRAIT_OPTIMIZER},
+    {"torch/optim/lr_scheduler.py"},
+    {"torch/optim/swa_utils.py"},
+    {"torch/optim/", "_init_group", TRAIT_OPTIMIZER | TRAIT_OPTIMIZER_SETUP},
+    {"torch/optim/", NULL, TRAIT_OPTIMIZER},
+    {"transformers/modeling_utils.py", "from_pretrained", TRAIT_WEIGHTS},
+    {"transformers/modeling_utils.py", "caching_allocator_warmup", TRAIT_LOADING, TRAIT_WEIGHTS},
+    {"transformers/core_model_loading.py", NULL, TRAIT_WEIGHTS},
+    {"tensorflow/python/eager/backprop.py", "gradient", TRAIT_BACKWARD},
+    {"keras/src/layers/layer.py", "__call__", TRAIT_MODULE},
+    {"keras/src/layers/layer.py", "add_weight", TRAIT_WEIGHTS},
+    {"keras/src/optimizers/", "build", TRAIT_OPTIMIZER | TRAIT_OPTIMIZER_SETUP},
+    {"keras/src/optimizers/", NULL, TRAIT_OPTIMIZER},
+};
+
+static unsigned traits_of_operation(const struct frame *frame)
+{
+    bool is_backward = !strcmp(frame->file, OPERATION_AUTOGRAD_NODE) ||
+                       strstr(frame->function, "gradient_tape/") ||
+                       strstr(frame->function, "gradients/");
+    return is_backward ? TRAIT_BACKWARD : 0;
+}
+
+unsigned traits_of(const struct frame *frame, unsigned inherited)
+{
+    if (frame->language == LANGUAGE_OPERATION)
+        return inherited | traits_of_operation(frame);
+    if (frame->language != LANGUAGE_PYTHON || frame->owner == FRAME_USER)
+        return inherited;
+    for (const struct rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
+        if ((!rule->function || !strcmp(frame->function, rule->function)) &&
+            strstr(frame->file, rule->path))
+            return (inherited & ~rule->clears) | rule->adds;
+    return inherited;
+}
+
+struct frame *caller_of_graph(struct frame *frame)
+{
+    for (; frame && frame->parent; frame = frame->parent) {
+        const char *package = path_in_packages(frame->file);
+        if (!package || !(starts_with(package, "tensorflow/") || starts_with(package, "jax")))
+            break;
+    }
+    return frame;
+}

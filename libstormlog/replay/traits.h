@@ -1,0 +1,21 @@
+/* What a framework is doing in a stack, known by the framework's own frames. */
+#pragma once
+
+#include "replay/frames.h"
+
+enum trait {
+    TRAIT_MODULE = 1 << 0, /* running a layer */
+    TRAIT_BACKWARD = 1 << 1,
+    TRAIT_OPTIMIZER = 1 << 2,
+    TRAIT_OPTIMIZER_SETUP = 1 << 3,
+    TRAIT_WEIGHTS = 1 << 4,    /* making or loading a layer's parameters */
+    TRAIT_CONVERSION = 1 << 5, /* moving or casting a layer's parameters and buffers */
+    TRAIT_LOADING = 1 << 6,    /* reading a checkpoint */
+    TRAITS_OF_BUILDING = TRAIT_WEIGHTS | TRAIT_CONVERSION | TRAIT_LOADING,
+};
+
+/* The traits of a stack, from its innermost frame and those of the rest. */
+unsigned traits_of(const struct frame *frame, unsigned inherited);
+
+/* The nearest frame that is not part of how TensorFlow or JAX dispatches a call. */
+struct frame *caller_of_graph(struct frame *frame);

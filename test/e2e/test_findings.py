@@ -1,0 +1,143 @@
+"""Real framework programs, sick and healthy, against what is known to be true of each."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from harness import MIB, SCHEMA, place
+from scenarios import HEALTHY, MODEL_STATE, SCENARIOS, SICK, Recorder
+
+
+@pytest.fixture(scope="module")
+def recorder():
+    with Recorder() as recorder:
+        yield recorder
+
+
+def each(scenarios):
+    return pytest.mark.parametrize("scenario", scenarios, ids=lambda scenario: scenario.name)
+
+
+def main_process(report):
+    return max(report["processes"], key=lambda process: process["events"])
+
+
+def main_pool(report, device):
+    pools = [pool for pool in main_process(report)["pools"] if pool["device"] == device]
+    return max(pools, key=lambda pool: pool["allocations"])
+
+
+def finding_of(report, kind):
+    found = [finding for finding in report["findings"] if finding["kind"] == kind]
+    assert found, [(finding["kind"], finding["title"]) for finding in report["findings"]]
+    return found[0]
+
+
+def alarms(report):
+    return [(f["kind"], f["title"]) for f in report["findings"] if f["severity"] != "info"]
+
+
+def check_blame(scenario, sites):
+    guilty = {(Path(scenario.program).name, line) for line in scenario.guilty_lines}
+    named = {place(site) for site in sites[:3]}
+    assert not guilty or guilty & named, named
+
+
+def check_steps(scenario, report):
+    loop = main_process(report)["loop"]
+    if scenario.steps is not None:
+        assert (loop["steps"] if loop else 0) == scenario.steps
+
+
+def check_sick(scenario, report):
+    fatal = [oom for oom in report["ooms"] if oom["fatal"]]
+    assert [oom["cause"] for oom in fatal] == [scenario.cause] * bool(scenario.cause)
+    for oom in fatal:
+        check_blame(scenario, oom["sites"])
+        assert oom["advice"]
+        advises_a_setting = "expandable_segments" in " ".join(oom["advice"])
+        assert advises_a_setting == (scenario.cause == "fragmentation")
+    if scenario.finding:
+        finding = finding_of(report, scenario.finding)
+        assert (finding["severity"] == "info") == scenario.harmless
+        check_blame(scenario, finding["sites"])
+    if scenario.finding != "leak":
+        leaks = [f for f in report["findings"] if f["kind"] == "leak" and f["severity"] != "info"]
+        assert scenario.device not in [leak["device"] for leak in leaks]
+    check_steps(scenario, report)
+
+
+def check_healthy(scenario, report):
+    assert alarms(report) == []
+    assert not any(oom["fatal"] for oom in report["ooms"])
+    check_steps(scenario, report)
+
+
+def check_model_state(scenario, report, stdout):
+    truth = json.loads(stdout)
+    pool = main_pool(report, scenario.device)
+    expected = {
+        "parameters": truth["parameter_bytes"],
+        "gradients": truth["gradient_bytes"],
+        "optimizer_state": truth["optimizer_state_bytes"],
+    }
+    assert pool["model_state"] == pytest.approx(expected, rel=0.01)
+    assert sum(pool["peak_categories"].values()) == pool["peak_bytes"]
+    check_healthy(scenario, report)
+
+
+@each(SICK)
+def test_a_sick_program_gets_its_cause_and_its_line(scenario, recorder, work):
+    result = recorder.record(scenario, work)
+    report = work.analyze()
+    jsonschema.validate(report, SCHEMA)
+    check_sick(scenario, report)
+    if scenario.cause:
+        verdict = result.stderr[result.stderr.index("stormlog: out of memory") :]
+        assert f"Cause: {scenario.cause.replace('_', ' ')}." in verdict
+        assert len(verdict.splitlines()) <= 30
+
+
+@each(HEALTHY)
+def test_a_healthy_program_raises_no_warning(scenario, recorder, work):
+    recorder.record(scenario, work)
+    check_healthy(scenario, work.analyze())
+    assert "no problems found. The peak was" in work.tool("analyze").stdout
+
+
+@each(MODEL_STATE)
+def test_model_state_equals_the_models_own_tensors(scenario, recorder, work):
+    result = recorder.record(scenario, work)
+    check_model_state(scenario, work.analyze(), result.stdout)
+
+
+def test_a_leaks_forecast_is_the_step_at_which_the_job_really_fails(recorder, work):
+    recorder.record(SCENARIOS["loss_history_early"], work)
+    figures = finding_of(work.analyze(), "leak")["figures"]
+    work.clear()
+    result = recorder.record(SCENARIOS["loss_history"], work)
+    last_step = int(result.stdout.split()[-1])
+    assert work.analyze()["ooms"][-1]["position"]["step"] == last_step
+    assert figures["forecast_oom_step"] == pytest.approx(last_step, rel=0.1)
+    # Two ReLU outputs of 1024 by 1024 floats, and the log-probabilities.
+    assert figures["bytes_per_step"] == pytest.approx(8 * MIB + 1024 * 10 * 4, rel=0.01)
+
+
+def test_the_line_that_keeps_a_result_is_named_beside_the_one_that_made_it(recorder, work):
+    recorder.record(SCENARIOS["loss_list"], work)
+    made, kept = finding_of(work.analyze(), "leak")["sites"][:2]
+    source = Path(kept["file"]).read_text().splitlines()
+    assert (made["holder"], kept["holder"]) == (False, True)
+    assert source[kept["line"] - 1].strip() == "losses.append(loss)"
+
+
+def test_a_retrys_verdict_shows_the_first_failure_too(recorder, work):
+    result = recorder.record(SCENARIOS["retry_in_except"], work)
+    assert "the attempt before it failed asking for 80.0 MiB" in result.stderr
+
+
+def test_a_backward_allocation_names_its_autograd_node(recorder, work):
+    recorder.record(SCENARIOS["state_cuda_sgd_fp32"], work)
+    sites = main_pool(work.analyze(), "cuda:0")["live_sites"]
+    assert "EmbeddingBackward0" in {site["operation"] for site in sites}
