@@ -1,29 +1,42 @@
+#include "analyze/shard.h"
+#include "common/progress.h"
 #include "common/selection.h"
+#include "format/launch.h"
+#include "output/ranks_json.h"
 #include "output/report_json.h"
 #include "output/report_text.h"
 #include "output/text.h"
 #include "output/what_if.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     DEFAULT_TEXT_SITES = 8
 };
 
+#define FORMATS "text|json|summary"
+
 static struct selection selection;
 static const char *at;
 static const char *top;
 static const char *what_if;
+static const char *join;
+static const char *jobs;
+static const char *shard;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
-    "Show each pool's live, peak and reserved memory, and the lines that own the peak.",
+    "Show a session's findings, its ranks, and each pool's peak with the lines that own it.",
     (const struct cli_option[]){
         {"at", 0, "TIME", "stop there, and show the lines that own what is live", &at},
         {"top", 0, "N", "show this many lines for each pool (text: 8; JSON: all)", &top},
         {"what-if", 0, "CONDITIONS", "replay under, say, expandable_segments:True,capacity:40GiB",
          &what_if},
-        SELECTION_OPTIONS(selection, "text|json"),
+        {"join", 0, NULL, "take the parts of one launch as such, whatever their clocks say", &join},
+        {"jobs", 'j', "N", "analyse this many processes at a time (one for each CPU)", &jobs},
+        {"shard", 0, "I/N|launcher", "analyse one share of the session, for a summary", &shard},
+        SELECTION_OPTIONS(selection, FORMATS),
         {0},
     },
 };
@@ -42,12 +55,12 @@ static struct array replay_pools(const struct report *report)
     struct array replays = ARRAY_OF(struct what_if);
     array_each (struct process_report *, process, &report->processes)
         array_each (const struct pool_report, pool, &(*process)->pools)
-            if (what_if && pool_is_pytorch_device(pool->counters.id))
+            if (what_if && pool_is_pytorch_device(pool->counters.id) && !(*process)->process->summary)
                 *(struct what_if *)must(array_push(&replays)) =
                     what_if_judge(*process, pool, &report->ooms, what_if);
     if (what_if && !replays.count)
         cli_fail(EXIT_INVALID_INPUT, "--what-if models PyTorch's caching allocator, and this "
-                                     "session did not use it on a GPU");
+                                     "session has no events of it on a GPU");
     return replays;
 }
 
@@ -71,27 +84,59 @@ static void print_replays(FILE *out, const struct report *report, const struct a
         print_what_if(out, report, replay);
 }
 
+static void build_report(struct report *report)
+{
+    struct report_scope scope = {
+        .processes = &selection.processes,
+        .until_us = at ? selection_time(&selection, "--at", at) : 0,
+        .parallel = {jobs ? cli_count("--jobs", jobs) : 0, progress_show, "processes"},
+    };
+    if (selection.processes.count)
+        selection_report(&selection, scope, report);
+    else /* a shard with no share */
+        report_build(report, selection.session, &scope, &selection.symbols);
+}
+
+static void write_report(FILE *out, const struct report *report, const struct array *replays, const char *format)
+{
+    bool as_json = !strcmp(format, "json");
+    size_t most_sites = top ? cli_count("--top", top) : as_json ? SIZE_MAX : DEFAULT_TEXT_SITES;
+    if (as_json) {
+        json_print(out, with_replays(report_json(report, most_sites), replays));
+    } else if (!strcmp(format, "summary")) {
+        json_t *summary = summary_json(report);
+        json_dumpf(summary, out, JSON_COMPACT);
+        json_decref(summary);
+    } else if (what_if) {
+        print_replays(out, report, replays);
+    } else {
+        print_report(out, report, most_sites);
+    }
+}
+
 int main(int count, char **arguments)
 {
     int first = cli_parse(&CLI, count, arguments);
-    bool as_json = !strcmp(cli_choice("--format", selection.format, "text|json"), "json");
-    size_t most_sites = top ? cli_count("--top", top) : as_json ? SIZE_MAX : DEFAULT_TEXT_SITES;
+    const char *format = cli_choice("--format", selection.format, FORMATS);
+    if (top)
+        cli_count("--top", top);
     check_conditions();
+    struct shard share = shard ? shard_parse(shard) : (struct shard){MAX_OF(rank_from_environment().rank, 0)};
     selection_load(&selection, count - first, arguments + first);
+    if (join)
+        catalog_join_despite_clocks(&selection.catalog);
     selection_choose(&selection);
+    if (shard)
+        shard_select(share, &selection);
 
     struct report report;
-    uint64_t until_us = at ? selection_time(&selection, "--at", at) : 0;
-    selection_report(&selection, (struct report_scope){.until_us = until_us}, &report);
+    build_report(&report);
     struct array replays = replay_pools(&report);
-    FILE *out = cli_open_output(selection.output);
-    if (as_json)
-        json_print(out, with_replays(report_json(&report, most_sites), &replays));
-    else if (what_if)
-        print_replays(out, &report, &replays);
-    else
-        print_report(out, &report, most_sites);
-    cli_close_output(out, selection.output);
+    char *path = selection.output && !strcmp(format, "summary") ? shard_path(selection.output, share.index) : NULL;
+    FILE *out = cli_open_output(path ? path : selection.output);
+    write_report(out, &report, &replays, format);
+    cli_close_output(out, path ? path : selection.output);
+    free(path);
     array_free(&replays);
     report_free(&report);
     selection_free(&selection);

@@ -37,6 +37,7 @@ struct detector {
     void (*finish)(void *self, struct watch *watch, const struct state *state);
 };
 
+extern const struct detector RANK_WATCH_DETECTOR;
 extern const struct detector STEPS_DETECTOR, SEGMENTS_DETECTOR, LEAK_DETECTOR, COLLECTOR_DETECTOR,
     NO_GRAD_DETECTOR, HELD_AFTER_OOM_DETECTOR, SPIKE_DETECTOR, RECORD_STREAM_DETECTOR,
     STRANDED_DETECTOR, GRAPH_POOLS_DETECTOR, CHURN_DETECTOR, FRAGMENTATION_DETECTOR,

@@ -26,6 +26,7 @@ struct builder {
     struct array at_shutdown; /* struct pool_report */
     struct tracker tracker;
     struct detectors *detectors;
+    struct span_watcher *spans;
 };
 
 static const struct block *block_freed_by(const struct state *state, const struct event *event)
@@ -174,6 +175,7 @@ static void observe(void *context, const struct state *state, const struct event
     if (tracker_observe(&builder->tracker, state, event))
         detectors_on_step(builder->detectors, state);
     detectors_on_event(builder->detectors, state, event);
+    span_watcher_observe(builder->spans, state, event);
     if (event->kind == EVENT_DEVICE_PROCESS || event->kind == EVENT_DEVICE_SAMPLE) {
         device_samples_observe(&builder->samples, state, event);
         return;
@@ -235,6 +237,7 @@ struct process_report *process_report_build(struct process *process,
     result->process = process;
     result->ledgers = ARRAY_OF(struct ledger);
     result->findings = ARRAY_OF(struct finding);
+    result->contexts = ARRAY_OF(struct presence);
     frames_init(&result->frames, symbols);
     shape_learn(&result->shape, process, &result->frames, scope->until_us, scope->ooms_only);
     struct builder builder = {result, ARRAY_OF(struct oom_report), .samples = DEVICE_SAMPLES_EMPTY,
@@ -242,6 +245,7 @@ struct process_report *process_report_build(struct process *process,
     tracker_init(&builder.tracker, &result->shape);
     struct watch watch = {result, scope, &builder.tracker, &builder.ooms};
     builder.detectors = detectors_start(&watch);
+    builder.spans = span_watcher_start(&result->frames);
     struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe};
     struct state state;
     struct coverage coverage;
@@ -272,6 +276,8 @@ struct process_report *process_report_build(struct process *process,
         could_be_host_kill(process))
         add_suspect(suspects, &builder, &state);
     detectors_finish(builder.detectors, &state);
+    result->own_findings = result->findings.count;
+    result->spans = span_watcher_finish(builder.spans, &state);
     result->facts = state.facts;
     state.facts = FACTS_EMPTY;
 
@@ -291,11 +297,21 @@ struct pool_report *process_report_pool(const struct process_report *process, po
     return NULL;
 }
 
+const struct presence *process_report_context(const struct process_report *process, pool_id pool)
+{
+    array_each (const struct presence, context, &process->contexts)
+        if (pools_compete(context->pool, pool))
+            return context;
+    return NULL;
+}
+
 void process_report_free(struct process_report *process)
 {
     array_each (struct finding, finding, &process->findings)
         finding_free(finding);
     array_free(&process->findings);
+    array_free(&process->contexts);
+    spans_free(&process->spans);
     free_pools(&process->pools);
     free_ledgers(&process->ledgers);
     facts_free(&process->facts);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "analysis/finding.h"
+#include "analysis/spans.h"
 #include "format/fate.h"
 #include "replay/ledger.h"
 #include "replay/replay.h"
 #include "replay/sites.h"
 #include "replay/tracker.h"
+#include "store/parallel.h"
 
 /* A pool over one step or, in a long run, over a run of neighbouring steps. */
 struct step_sample {
@@ -29,6 +31,19 @@ struct pool_report {
     uint64_t growth_bytes_per_step; /* of what leaks; 0 if nothing does */
 };
 
+/* A context on a device, and the line that made it, if that is known. */
+struct presence {
+    pool_id pool;
+    struct site site;
+};
+
+/* A rise of a pool's peak in one step, by the site's bytes. */
+struct jump {
+    pool_id pool;
+    uint64_t step;
+    struct site site;
+};
+
 struct process_report {
     const struct process *process;
     struct frames frames;
@@ -48,8 +63,13 @@ struct process_report {
     uint64_t steps;        /* that were begun; an estimate if the shape is partial */
     struct site loop_site; /* a line that each step runs */
     struct array findings; /* struct finding */
+    size_t own_findings; /* those come first, and then the ones from comparing it with other ranks */
+    struct spans spans;
+    struct array contexts; /* struct presence */
+    struct jump collective_jump; /* the largest */
 };
 
+/* Summaries store these numbers. Add; never renumber. */
 enum cause {
     CAUSE_UNKNOWN,
     CAUSE_CAPACITY,
@@ -60,6 +80,7 @@ enum cause {
     CAUSE_HOST_MEMORY,
     CAUSE_LEAK,
     CAUSE_FRAGMENTATION,
+    CAUSE_COUNT
 };
 
 struct sited_event {
@@ -96,6 +117,7 @@ struct report_scope {
     const struct array *processes; /* struct process *: some of the session's */
     uint64_t until_us;             /* 0: to the end */
     bool ooms_only;                /* read no more than the OOMs and the end need */
+    struct parallel_plan parallel;
 };
 
 /* Adds the process's OOMs to `ooms`. If the kernel could have killed it, adds to `suspects` what
@@ -108,6 +130,9 @@ void process_report_free(struct process_report *process);
 
 /* NULL for a pool that the process did not use. */
 struct pool_report *process_report_pool(const struct process_report *process, pool_id pool);
+
+/* NULL if it has no context on the pool's device. */
+const struct presence *process_report_context(const struct process_report *process, pool_id pool);
 
 /* The event with what the state knows filled in, and the site of its block. */
 struct sited_event event_with_site(struct frames *frames, const struct state *state,

@@ -2,6 +2,7 @@
 
 #include "analysis/host_kill.h"
 #include "analysis/oom.h"
+#include "analysis/summary.h"
 
 static int compare_ooms(const void *left_item, const void *right_item)
 {
@@ -11,21 +12,48 @@ static int compare_ooms(const void *left_item, const void *right_item)
     return order ? order : compare_numbers(left->number, right->number);
 }
 
+struct task {
+    struct process *process;
+    const struct report_scope *scope;
+    struct symbols *symbols;
+    struct process_report *result;
+    struct array ooms;
+    struct array suspects;
+};
+
+static void analyse(void *tasks, size_t index)
+{
+    struct task *task = &((struct task *)tasks)[index];
+    task->ooms = task->suspects = ARRAY_OF(struct oom_report);
+    task->result = task->process->summary
+                       ? summary_read(task->process, task->symbols, &task->ooms)
+                       : process_report_build(task->process, task->scope, task->symbols, &task->ooms, &task->suspects);
+}
+
 void report_build(struct report *report, const struct session *session,
                   const struct report_scope *scope, struct symbols *symbols)
 {
     *report = (struct report){session, scope->until_us, ARRAY_OF(struct process_report *),
                               ARRAY_OF(struct oom_report), ARRAY_OF(struct finding *)};
+    struct array tasks = ARRAY_OF(struct task);
     struct array suspects = ARRAY_OF(struct oom_report);
-    array_each (struct process *, process, scope->processes) {
-        struct process_report *result =
-            process_report_build(*process, scope, symbols, &report->ooms, &suspects);
-        array_append(&report->processes, &result, 1);
-        array_each (struct finding, finding, &result->findings)
-            array_append(&report->findings, &finding, 1);
+    array_each (struct process *, process, scope->processes)
+        *(struct task *)must(array_push(&tasks)) = (struct task){*process, scope, symbols};
+    parallel_each(&scope->parallel, tasks.count, analyse, tasks.items);
+    array_each (struct task, task, &tasks) {
+        array_append(&report->processes, &task->result, 1);
+        array_append(&report->ooms, task->ooms.items, task->ooms.count);
+        array_append(&suspects, task->suspects.items, task->suspects.count);
+        array_free(&task->ooms);
+        array_free(&task->suspects);
     }
+    array_free(&tasks);
     host_kills_judge(report, &suspects);
     array_sort(&report->ooms, compare_ooms);
+    report->ranks = ranks_compare(session, &report->processes, &report->ooms);
+    array_each (struct process_report *, process, &report->processes)
+        array_each (struct finding, finding, &(*process)->findings)
+            array_append(&report->findings, &finding, 1);
     findings_rank(&report->findings);
 }
 
@@ -35,6 +63,7 @@ void report_free(struct report *report)
         oom_free(oom);
     array_each (struct process_report *, process, &report->processes)
         process_report_free(*process);
+    ranks_free(&report->ranks);
     array_free(&report->findings);
     array_free(&report->ooms);
     array_free(&report->processes);
@@ -42,8 +71,9 @@ void report_free(struct report *report)
 
 const struct oom_report *report_first_fatal(const struct report *report)
 {
+    const struct oom_report *first = NULL;
     array_each (const struct oom_report, oom, &report->ooms)
-        if (oom->fate != FATE_SURVIVED)
-            return oom;
-    return NULL;
+        if (oom->fate != FATE_SURVIVED && (!first || oom_came_before(oom, first)))
+            first = oom;
+    return first;
 }

@@ -1,7 +1,7 @@
 /* All that the analyses conclude about a session. Every output is a view of this. */
 #pragma once
 
-#include "analysis/process_report.h"
+#include "analysis/ranks.h"
 
 struct report {
     const struct session *session;
@@ -9,8 +9,10 @@ struct report {
     struct array processes; /* struct process_report * */
     struct array ooms;      /* struct oom_report, by time */
     struct array findings;  /* struct finding *, the most harmful first */
+    struct ranks ranks;
 };
 
+/* The processes are analysed side by side. */
 void report_build(struct report *report, const struct session *session,
                   const struct report_scope *scope, struct symbols *symbols);
 void report_free(struct report *report);

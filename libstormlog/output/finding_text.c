@@ -1,8 +1,10 @@
 #include "output/finding_text.h"
 
+#include "analysis/folding.h"
 #include "format/size.h"
 #include "output/site_text.h"
 #include "output/text.h"
+#include "store/rank_set.h"
 
 enum {
     FINDING_SITES = 3
@@ -40,7 +42,7 @@ static const struct pool *main_pool(const struct report *report)
 void print_no_problems(FILE *out, const struct report *report)
 {
     const struct pool *pool = main_pool(report);
-    if (pool && !report_first_fatal(report))
+    if (pool && !report_first_fatal(report) && !report->ranks.missing.count)
         text_print(out, "\nMemory: no problems found. The peak was %s on %s.\n",
                    SIZE_TEXT(pool->peak_bytes), device_label(pool->id).text);
 }
@@ -50,8 +52,12 @@ void print_findings(FILE *out, const struct report *report)
     const struct array *findings = &report->findings;
     if (!findings->count || (*(struct finding **)findings->items)->severity == SEVERITY_INFO)
         print_no_problems(out, report);
-    array_each (struct finding *, finding, findings)
-        print_finding(out, *finding,
-                      report->processes.count > 1 ? process_label((*finding)->process->process).text
-                                                  : NULL);
+    struct array folds = findings_fold(findings);
+    array_each (const struct fold, fold, &folds) {
+        const struct process *process = fold->finding->process->process;
+        struct label who = fold->ranks.count ? label_format("%s%s", process_is_worker(process) ? "workers of " : "", RANKS_TEXT(&fold->ranks))
+                                             : process_label(process);
+        print_finding(out, fold->finding, report->processes.count > 1 ? who.text : NULL);
+    }
+    folds_free(&folds);
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/oom.h"
 #include "output/names.h"
+#include "output/spans_json.h"
 #include "output/text.h"
 #include "store/memory.h"
 
@@ -95,7 +96,7 @@ json_t *surveyed_process_json(const struct process *process)
     put_text(object, "host", facts_text(facts, "host"));
     put_text(object, "role", facts_text(facts, "role"));
     put_text(object, "parent", parent && *parent ? parent : NULL);
-    put_optional(object, "attempt", facts_number(facts, "attempt", -1));
+    put_optional(object, "attempt", process_rank(process) >= 0 ? process->attempt : facts_number(facts, "attempt", -1));
     put_text(object, "command", facts_text(facts, "command"));
     put_text(object, "status", status_name(process->status));
     put_optional(object, "exit_code", ending->kind == ENDING_EXIT ? (int64_t)ending->code : -1);
@@ -187,6 +188,7 @@ json_t *process_json(struct process_report *process, size_t most_sites)
     put(object, "ledgers", ledgers);
     put(object, "host_memory", host_json(&process->host));
     put_count(object, "peak_resident_bytes", process->peak_resident_bytes);
+    put_spans(object, &process->frames, &process->spans, most_sites);
     return object;
 }
 

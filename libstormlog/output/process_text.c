@@ -3,6 +3,7 @@
 #include "format/size.h"
 #include "output/ledger_text.h"
 #include "output/site_text.h"
+#include "output/spans_text.h"
 #include "output/text.h"
 
 static void print_pool(FILE *out, const struct report *report, const struct process_report *process,
@@ -64,6 +65,7 @@ void print_process(FILE *out, const struct report *report, const struct process_
     print_loop(out, process);
     array_each (const struct pool_report, pool, &process->pools)
         print_pool(out, report, process, pool, most_sites);
+    print_spans(out, process, &process->spans, most_sites);
     array_each (const struct ledger, ledger, &process->ledgers) {
         if (pool_is_host(ledger->place))
             print_host_ledger(out, ledger, &process->host, 2);

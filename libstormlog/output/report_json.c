@@ -1,6 +1,7 @@
 #include "output/report_json.h"
 
 #include "output/names.h"
+#include "output/ranks_json.h"
 #include "store/memory.h"
 
 enum {
@@ -34,6 +35,7 @@ json_t *report_json(const struct report *report, size_t most_sites)
     put(object, "processes", processes);
     put(object, "ooms", ooms);
     put(object, "findings", findings);
+    put(object, "ranks", ranks_json(report));
     return object;
 }
 

@@ -4,6 +4,7 @@
 #include "output/finding_text.h"
 #include "output/names.h"
 #include "output/process_text.h"
+#include "output/ranks_text.h"
 #include "output/text.h"
 #include "output/verdict_text.h"
 
@@ -41,6 +42,19 @@ static bool is_minor(const struct process_report *process, uint64_t job_peak_byt
            !process->totals.ooms && largest_peak(process) < job_peak_bytes;
 }
 
+/* The table stands for the ranks of a larger job. The one to look at is shown in full. */
+static bool is_tabled(const struct report *report, const struct process_report *process)
+{
+    enum {
+        MOST_RANKS_IN_FULL = 2
+    };
+    const struct ranks *ranks = &report->ranks;
+    if (ranks->rows.count <= MOST_RANKS_IN_FULL)
+        return false;
+    const struct rank_row *shown = ranks->worst.row ? ranks->worst.row : ranks->rows.items;
+    return process != shown->process && (process_rank(process->process) >= 0 || !process->pools.count);
+}
+
 void print_report(FILE *out, const struct report *report, size_t most_sites)
 {
     print_session_heading(out, report->session);
@@ -48,16 +62,22 @@ void print_report(FILE *out, const struct report *report, size_t most_sites)
         text_print(out, "\nOut of memory (stormlog-oom explains)\n");
         print_oom_list(out, report);
     }
+    print_ranks(out, report);
     print_findings(out, report);
     uint64_t job_peak_bytes = 0;
     array_each (struct process_report *, process, &report->processes)
         if (!process_is_worker((*process)->process))
             job_peak_bytes = MAX_OF(job_peak_bytes, largest_peak(*process));
 
+    bool any_tabled = false;
     size_t minor_count = 0;
     uint64_t minor_peak_bytes = 0;
     array_each (struct process_report *, item, &report->processes) {
         const struct process_report *process = *item;
+        if (is_tabled(report, process)) {
+            any_tabled = true;
+            continue;
+        }
         if (is_minor(process, job_peak_bytes)) {
             minor_count++;
             minor_peak_bytes = MAX_OF(minor_peak_bytes, largest_peak(process));
@@ -65,6 +85,8 @@ void print_report(FILE *out, const struct report *report, size_t most_sites)
         }
         print_process(out, report, process, most_sites);
     }
+    if (any_tabled)
+        text_print(out, "\n--rank N shows another rank in full, with its workers.\n");
     if (minor_count)
         text_print(out,
                    "\n%zu worker%s used only the host, each %s at most (--process shows one)\n",

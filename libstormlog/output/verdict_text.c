@@ -3,11 +3,14 @@
 #include "analysis/oom.h"
 #include "format/size.h"
 #include "output/ledger_text.h"
+#include "output/ranks_text.h"
 #include "output/site_text.h"
 #include "output/table.h"
 #include "output/text.h"
+#include "store/rank_set.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -71,10 +74,24 @@ static void print_first_attempt(FILE *out, const struct report *report,
                        place_label(first->site.frame, &oom->process->facts).text);
 }
 
+static void print_other_ranks(FILE *out, const struct ranks *ranks, const struct oom_report *oom)
+{
+    if (ranks->worst.oom != oom)
+        return;
+    if (ranks->earliest.row != ranks->worst.row) {
+        char *text = trouble_text(&ranks->earliest);
+        text_print_wrapped(out, "  earlier:", text);
+        free(text);
+    }
+    if (ranks->casualties.count)
+        text_print(out, "  %s died as a result\n", RANKS_TEXT(&ranks->casualties));
+}
+
 void print_verdict(FILE *out, const struct report *report, const struct oom_report *oom)
 {
     print_request(out, report, oom);
     print_first_attempt(out, report, oom);
+    print_other_ranks(out, &report->ranks, oom);
     fputc('\n', out);
     struct label lead = label_format("Cause: %s.", cause_name(oom->cause));
     for (char *bar = lead.text; (bar = strchr(bar, '_'));)

@@ -127,9 +127,9 @@ static void inherit(struct frame *frame)
         frame->module_call = frame->module_call->parent;
 }
 
-static struct frame *intern(struct frames *frames, const struct frame *model)
+struct frame *frames_intern(struct frames *frames, const struct frame *model)
 {
-    /* Strings are kept once, so their addresses stand for them. */
+    /* Strings are kept once, so their addresses can stand for them. */
     const uintptr_t content[] = {
         (uintptr_t)model->parent,
         (uintptr_t)model->file,
@@ -167,7 +167,7 @@ static struct frame *make_frame(struct frames *frames, const struct state *state
         model.owner = owner_of_python(file, &state->facts);
         model.line = stored->line;
     }
-    struct frame *frame = intern(frames, &model);
+    struct frame *frame = frames_intern(frames, &model);
     ((struct known_frame *)must(map_obtain(&frames->by_id, stored->id)))->frame = frame;
     return frame;
 }
@@ -176,7 +176,7 @@ struct frame *frames_sibling(struct frames *frames, const struct frame *frame, u
 {
     struct frame model = *frame;
     model.line = line;
-    return intern(frames, &model);
+    return frames_intern(frames, &model);
 }
 
 uint64_t hash_line(uint64_t seed, const struct frame *frame)

@@ -52,6 +52,9 @@ struct frame *frames_resolve(struct frames *frames, struct frame *frame);
 /* The same for one line of code, whoever called it; `seed` for NULL. */
 uint64_t hash_line(uint64_t seed, const struct frame *frame);
 
+/* The frame that equals the model, whose strings must outlast the frames. */
+struct frame *frames_intern(struct frames *frames, const struct frame *model);
+
 /* Another line of the frame's function. */
 struct frame *frames_sibling(struct frames *frames, const struct frame *frame, uint32_t line);
 

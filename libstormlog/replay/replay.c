@@ -278,7 +278,9 @@ static void note_losses(const struct player *player, bool has_ring)
     struct coverage *coverage = player->coverage;
     const struct process *process = player->process;
     uint64_t lost_events = coverage_lost_events(coverage, state);
-    if (!player->done && !has_ring && process->ending.kind == ENDING_NONE &&
+    if (process->summary)
+        lines_add(&coverage->notes, "only its summary is here, which has no events");
+    else if (!player->done && !has_ring && process->ending.kind == ENDING_NONE &&
         process->status != STATUS_RUNNING)
         lines_add(&coverage->notes, process->end_is_missing
                                         ? "the end of the recording is not here"

@@ -12,6 +12,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* An open module holds a descriptor or two, and each rank of a job may have compiled its own. */
+enum {
+    MOST_OPEN_MODULES = 96
+};
+
 struct module {
     uint64_t key;
     Dwfl *session;
@@ -20,8 +25,15 @@ struct module {
 
 void symbols_init(struct symbols *symbols)
 {
-    *symbols = (struct symbols){MAP_OF(struct symbol), MAP_OF(struct module)};
+    *symbols = (struct symbols){MAP_OF(struct symbol), MAP_OF(struct module), PTHREAD_MUTEX_INITIALIZER};
     unsetenv("DEBUGINFOD_URLS"); /* libdw would go to the network for each module */
+}
+
+static void close_modules(struct symbols *symbols)
+{
+    map_each (struct module, module, &symbols->modules)
+        dwfl_end(module->session);
+    map_free(&symbols->modules);
 }
 
 void symbols_free(struct symbols *symbols)
@@ -32,10 +44,8 @@ void symbols_free(struct symbols *symbols)
         free(symbol->function);
         free(symbol->file);
     }
-    map_each (struct module, module, &symbols->modules)
-        dwfl_end(module->session);
     map_free(&symbols->known);
-    map_free(&symbols->modules);
+    close_modules(symbols);
 }
 
 static bool has_build_id(Dwfl_Module *module, const char *build_id)
@@ -53,8 +63,10 @@ static Dwfl_Module *open_module(struct symbols *symbols, const char *path, const
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo};
-    struct module *known =
-        must(map_obtain(&symbols->modules, hash_text(hash_text(0, path), build_id)));
+    uint64_t key = hash_text(hash_text(0, path), build_id);
+    if (symbols->modules.items.count >= MOST_OPEN_MODULES && !map_find(&symbols->modules, key))
+        close_modules(symbols);
+    struct module *known = must(map_obtain(&symbols->modules, key));
     if (known->session)
         return known->module;
     known->session = must(dwfl_begin(&callbacks));
@@ -155,10 +167,13 @@ struct symbol symbols_find(struct symbols *symbols, const char *module, const ch
                            uint32_t offset)
 {
     bool is_new;
+    pthread_mutex_lock(&symbols->lock);
     struct symbol *symbol = obtain(symbols, module, build_id, offset, &is_new);
     if (is_new)
         resolve(symbols, symbol);
-    return *symbol;
+    struct symbol found = *symbol;
+    pthread_mutex_unlock(&symbols->lock);
+    return found;
 }
 
 #define SYMBOL_FIELDS(module, build_id, offset, function, file, line)                             \

@@ -4,6 +4,8 @@
 
 #include "format/map.h"
 
+#include <pthread.h>
+
 struct symbol {
     uint64_t key;
     char *module;
@@ -17,12 +19,13 @@ struct symbol {
 struct symbols {
     struct map known; /* struct symbol */
     struct map modules;
+    pthread_mutex_t lock;
 };
 
 void symbols_init(struct symbols *symbols);
 void symbols_free(struct symbols *symbols);
 
-/* The symbol's strings last as long as `symbols`. */
+/* The symbol's strings last as long as `symbols`. Any thread may call this. */
 struct symbol symbols_find(struct symbols *symbols, const char *module, const char *build_id,
                            uint32_t offset);
 

@@ -22,6 +22,8 @@ static const struct rule {
     {"safetensors/", NULL, TRAIT_LOADING},
     {"torch/autograd/__init__.py", "backward", TRAIT_BACKWARD, TRAIT_OPTIMIZER},
     {"torch/autograd/__init__.py", "grad", TRAIT_BACKWARD, TRAIT_OPTIMIZER},
+    {"torch/distributed/distributed_c10d.py", NULL, TRAIT_COLLECTIVE},
+    {"torch/distributed/_functional_collectives.py", NULL, TRAIT_COLLECTIVE},
     {"torch/optim/lr_scheduler.py"},
     {"torch/optim/swa_utils.py"},
     {"torch/optim/", "_init_group", TRAIT_OPTIMIZER | TRAIT_OPTIMIZER_SETUP},
@@ -48,6 +50,9 @@ unsigned traits_of(const struct frame *frame, unsigned inherited)
 {
     if (frame->language == LANGUAGE_OPERATION)
         return inherited | traits_of_operation(frame);
+    if (frame->language == LANGUAGE_NATIVE && frame->module &&
+        (strstr(frame->module, "/libnccl") || strstr(frame->module, "/librccl")))
+        return inherited | TRAIT_COLLECTIVE;
     if (frame->language != LANGUAGE_PYTHON || frame->owner == FRAME_USER)
         return inherited;
     for (const struct rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)

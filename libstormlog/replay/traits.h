@@ -11,6 +11,7 @@ enum trait {
     TRAIT_WEIGHTS = 1 << 4,    /* making or loading a layer's parameters */
     TRAIT_CONVERSION = 1 << 5, /* moving or casting a layer's parameters and buffers */
     TRAIT_LOADING = 1 << 6,    /* reading a checkpoint */
+    TRAIT_COLLECTIVE = 1 << 7, /* talking to the other ranks */
     TRAITS_OF_BUILDING = TRAIT_WEIGHTS | TRAIT_CONVERSION | TRAIT_LOADING,
 };
 

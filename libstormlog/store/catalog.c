@@ -3,7 +3,10 @@
 #include "format/facts.h"
 #include "format/hash.h"
 #include "format/layout.h"
+#include "store/joining.h"
 #include "store/memory.h"
+#include "store/parallel.h"
+#include "store/summary_file.h"
 #include "store/survey.h"
 
 #include <errno.h>
@@ -37,6 +40,7 @@ static struct session *obtain_session(struct catalog *catalog, const char *id)
     struct session *session = must(array_push(&catalog->sessions));
     memcpy(session->id, id, sizeof session->id);
     session->processes = ARRAY_OF(struct process *);
+    session->joined_ids = ARRAY_OF(char *);
     return session;
 }
 
@@ -116,6 +120,8 @@ static void add_file(struct catalog *catalog, const char *path)
         free(copy);
         return;
     }
+    if (verdict == IDENTITY_FOREIGN && summary_file_load(catalog, path))
+        return;
     if (verdict == IDENTITY_FOREIGN)
         verdict = identity_judge(&identity, RING_MAGIC);
     if (verdict != IDENTITY_VALID) {
@@ -143,7 +149,7 @@ static int add_folder(struct catalog *catalog, const char *folder, int depth_lef
         int inner_error = 0;
         if (is_folder && !is_bundle && depth_left)
             inner_error = add_folder(catalog, path, depth_left - 1);
-        else if (!is_folder && (ends_with(*name, SEGMENT_SUFFIX) || !strcmp(*name, RING_NAME)))
+        else if (!is_folder && (ends_with(*name, SEGMENT_SUFFIX) || ends_with(*name, SUMMARY_SUFFIX) || !strcmp(*name, RING_NAME)))
             add_file(catalog, path);
         else if (!strcmp(*name, BUNDLE_SYMBOLS_NAME))
             lines_add(&catalog->symbol_files, "%s", path);
@@ -164,6 +170,15 @@ int catalog_add(struct catalog *catalog, const char *path)
         return add_folder(catalog, path, MOST_FOLDER_DEPTH);
     add_file(catalog, path);
     return 0;
+}
+
+struct process *catalog_add_surveyed(struct catalog *catalog, const char *session_id,
+                                     const char *process_id)
+{
+    struct identity identity = identity_make(SEGMENT_MAGIC, 0, session_id, process_id);
+    size_t known = catalog->processes.items.count;
+    struct process *process = obtain_process(catalog, &identity);
+    return catalog->processes.items.count > known ? process : NULL;
 }
 
 void process_refresh(struct process *process)
@@ -193,15 +208,22 @@ bool process_is_worker(const struct process *process)
     return role && !strcmp(role, "worker");
 }
 
-static int compare_processes(const void *left_item, const void *right_item)
+bool process_is_rank(const struct process *process)
 {
-    const struct process *left = *(struct process *const *)left_item;
-    const struct process *right = *(struct process *const *)right_item;
-    int order = compare_numbers(process_rank(left) + 1L, process_rank(right) + 1L);
-    if (!order)
-        order = compare_numbers(facts_number(&left->facts, "start_us", 0),
-                                facts_number(&right->facts, "start_us", 0));
-    return order ? order : strcmp(left->id, right->id);
+    return process_rank(process) >= 0 && !process_is_worker(process);
+}
+
+uint64_t process_start_us(const struct process *process)
+{
+    return facts_number(&process->facts, "start_us", process->end_us);
+}
+
+bool session_id_starts_with(const struct session *session, const char *prefix)
+{
+    array_each (char *, id, &session->joined_ids)
+        if (starts_with(*id, prefix))
+            return true;
+    return starts_with(session->id, prefix);
 }
 
 static int compare_sessions(const void *left_item, const void *right_item)
@@ -212,15 +234,40 @@ static int compare_sessions(const void *left_item, const void *right_item)
     return order ? order : strcmp(left->id, right->id);
 }
 
+static void survey_one(void *known_processes, size_t index)
+{
+    struct process *process = ((struct known_process *)known_processes)[index].process;
+    /* The recording itself, if it is here too, tells more than its summary. */
+    if (process->summary && (process->segments.count || process->ring_path)) {
+        json_decref(process->summary);
+        process->summary = NULL;
+        facts_free(&process->facts);
+    }
+    if (!process->summary)
+        process_survey(process);
+}
+
 void catalog_finish(struct catalog *catalog)
 {
-    array_each (struct session, session, &catalog->sessions) {
-        array_each (struct process *, process, &session->processes)
-            process_survey(*process);
-        array_sort(&session->processes, compare_processes);
+    parallel_each(NULL, catalog->processes.items.count, survey_one, catalog->processes.items.items);
+    array_each (struct session, session, &catalog->sessions)
         session_survey(session);
-    }
+    sessions_join(&catalog->sessions, true);
     array_sort(&catalog->sessions, compare_sessions);
+}
+
+void catalog_join_despite_clocks(struct catalog *catalog)
+{
+    sessions_join(&catalog->sessions, false);
+    array_sort(&catalog->sessions, compare_sessions);
+}
+
+void session_free(struct session *session)
+{
+    array_free(&session->processes);
+    names_free(&session->joined_ids);
+    free(session->hint);
+    session->hint = NULL;
 }
 
 void catalog_free(struct catalog *catalog)
@@ -233,10 +280,11 @@ void catalog_free(struct catalog *catalog)
         facts_free(&process->facts);
         free(process->directory);
         free(process->ring_path);
+        json_decref(process->summary);
         free(process);
     }
     array_each (struct session, session, &catalog->sessions)
-        array_free(&session->processes);
+        session_free(session);
     map_free(&catalog->processes);
     array_free(&catalog->sessions);
     names_free(&catalog->skipped);

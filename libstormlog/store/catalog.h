@@ -32,14 +32,18 @@ struct process {
     uint64_t events;
     uint64_t end_us; /* when it was last known to be alive */
     uint64_t disk_bytes;
+    struct json_t *summary; /* in place of files, for a process that is known from a summary */
+    uint32_t attempt; /* from 0, and the same for ranks that ran together */
 };
 
 struct session {
     char id[SESSION_ID_BYTES];
-    struct array processes; /* struct process *, by rank and then by start */
+    struct array processes; /* struct process *, by rank and attempt; workers follow their rank */
     enum status status;
     uint64_t start_us;
     uint64_t end_us;
+    struct array joined_ids; /* char *: the other IDs under which parts of it were recorded */
+    char *hint;              /* of a recording that may be its other part; or NULL */
 };
 
 struct catalog {
@@ -54,10 +58,22 @@ void catalog_init(struct catalog *catalog);
 /* Takes an output directory, a session, a process, a bundle or one file. Returns 0 or -errno. */
 int catalog_add(struct catalog *catalog, const char *path);
 
-/* Call once, after the last catalog_add: surveys and sorts. */
+/* For a process that is known from a summary and has no files. The caller fills in what a survey
+ * would. NULL if the catalog has it already. */
+struct process *catalog_add_surveyed(struct catalog *catalog, const char *session_id,
+                                     const char *process_id);
+
+/* Call once, after the last catalog_add: surveys, joins and sorts. */
 void catalog_finish(struct catalog *catalog);
 
+/* Afterwards, on the user's word: joins the parts that only their clocks kept apart. */
+void catalog_join_despite_clocks(struct catalog *catalog);
+
 void catalog_free(struct catalog *catalog);
+void session_free(struct session *session);
+
+/* Whether its ID, or that of one of its parts, starts so. */
+bool session_id_starts_with(const struct session *session, const char *prefix);
 
 /* Adds the segments that a running process has made since it was found. */
 void process_refresh(struct process *process);
@@ -65,3 +81,8 @@ void process_refresh(struct process *process);
 /* -1 without one. */
 int process_rank(const struct process *process);
 bool process_is_worker(const struct process *process);
+
+/* Whether it is the rank itself, and not one of its workers. */
+bool process_is_rank(const struct process *process);
+
+uint64_t process_start_us(const struct process *process);

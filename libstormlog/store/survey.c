@@ -4,6 +4,7 @@
 #include "format/layout.h"
 #include "store/memory.h"
 #include "store/ring_reader.h"
+#include "store/roles.h"
 #include "store/segment_reader.h"
 
 #include <stdlib.h>
@@ -93,7 +94,7 @@ static int64_t weight_of(const struct process *process)
 {
     if (process_is_worker(process))
         return -1;
-    return process_rank(process) < 0 ? INT64_MAX : facts_number(&process->facts, "attempt", 0);
+    return process_rank(process) < 0 ? INT64_MAX : process->attempt;
 }
 
 void session_survey(struct session *session)
@@ -102,6 +103,7 @@ void session_survey(struct session *session)
                                   [STATUS_INTERRUPTED] = 1,
                                   [STATUS_FAILED] = 2,
                                   [STATUS_RUNNING] = 3};
+    session_settle_roles(session);
     int64_t last_attempt = -1;
     bool has_main = false;
     session->start_us = UINT64_MAX;
@@ -109,8 +111,7 @@ void session_survey(struct session *session)
         int64_t weight = weight_of(*process);
         has_main |= weight == INT64_MAX;
         last_attempt = weight == INT64_MAX ? last_attempt : MAX_OF(last_attempt, weight);
-        uint64_t start_us = facts_number(&(*process)->facts, "start_us", (*process)->end_us);
-        session->start_us = MIN_OF(session->start_us, start_us);
+        session->start_us = MIN_OF(session->start_us, process_start_us(*process));
         session->end_us = MAX_OF(session->end_us, (*process)->end_us);
     }
     int64_t least_weight = has_main ? MAX_OF(last_attempt, 0) : last_attempt;

@@ -5,7 +5,7 @@
 
 void process_survey(struct process *process);
 
-/* Its processes have been surveyed. */
+/* Its processes have been surveyed. Settles their roles, and sorts them. */
 void session_survey(struct session *session);
 
 bool segment_has_oom(const char *path);
