@@ -55,7 +55,8 @@ static struct array replay_pools(const struct report *report)
     struct array replays = ARRAY_OF(struct what_if);
     array_each (struct process_report *, process, &report->processes)
         array_each (const struct pool_report, pool, &(*process)->pools)
-            if (what_if && pool_is_pytorch_device(pool->counters.id) && !(*process)->process->summary)
+            if (what_if && pool_is_pytorch_device(pool->counters.id) &&
+                !(*process)->process->summary)
                 *(struct what_if *)must(array_push(&replays)) =
                     what_if_judge(*process, pool, &report->ooms, what_if);
     if (what_if && !replays.count)
@@ -97,7 +98,8 @@ static void build_report(struct report *report)
         report_build(report, selection.session, &scope, &selection.symbols);
 }
 
-static void write_report(FILE *out, const struct report *report, const struct array *replays, const char *format)
+static void write_report(FILE *out, const struct report *report, const struct array *replays,
+                         const char *format)
 {
     bool as_json = !strcmp(format, "json");
     size_t most_sites = top ? cli_count("--top", top) : as_json ? SIZE_MAX : DEFAULT_TEXT_SITES;
@@ -121,7 +123,8 @@ int main(int count, char **arguments)
     if (top)
         cli_count("--top", top);
     check_conditions();
-    struct shard share = shard ? shard_parse(shard) : (struct shard){MAX_OF(rank_from_environment().rank, 0)};
+    struct shard share =
+        shard ? shard_parse(shard) : (struct shard){MAX_OF(rank_from_environment().rank, 0)};
     selection_load(&selection, count - first, arguments + first);
     if (join)
         catalog_join_despite_clocks(&selection.catalog);
@@ -132,7 +135,9 @@ int main(int count, char **arguments)
     struct report report;
     build_report(&report);
     struct array replays = replay_pools(&report);
-    char *path = selection.output && !strcmp(format, "summary") ? shard_path(selection.output, share.index) : NULL;
+    char *path = selection.output && !strcmp(format, "summary")
+                     ? shard_path(selection.output, share.index)
+                     : NULL;
     FILE *out = cli_open_output(path ? path : selection.output);
     write_report(out, &report, &replays, format);
     cli_close_output(out, path ? path : selection.output);

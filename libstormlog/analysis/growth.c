@@ -28,6 +28,12 @@ void growth_log_free(struct growth_log *log)
     map_free(&log->series);
 }
 
+void growth_log_count(struct growth_log *log, const struct frame *frame, uint64_t size_bytes)
+{
+    log->allocated_bytes += log->ruler.samples ? size_bytes : 0;
+    log->model_bytes += frame && frame->traits & TRAIT_MODULE ? size_bytes : 0;
+}
+
 static void gather(struct growth_log *log, const struct shape *shape, const struct state *state)
 {
     map_each (const struct owner, owner, &state->owners) {
@@ -153,5 +159,6 @@ struct leak growth_log_judge(const struct growth_log *log, const struct shape *s
             judge_series(&leak, log, shape, series);
     }
     leak.total = tally_total(&leak.tally);
+    leak.only_fills = leak.total.bytes >= log->allocated_bytes / 4 * 3;
     return leak;
 }

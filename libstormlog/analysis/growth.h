@@ -9,6 +9,7 @@ struct growth_log {
     struct ruler ruler;
     struct map series;
     uint64_t next_sample_event;
+    uint64_t allocated_bytes; /* since the first sample */
     /* What the model has allocated by the start of each stretch, and by now: */
     uint64_t model_bytes_at[TREND_STRETCHES];
     uint64_t model_bytes;
@@ -16,6 +17,9 @@ struct growth_log {
 
 void growth_log_init(struct growth_log *log);
 void growth_log_free(struct growth_log *log);
+
+/* Takes each allocation. */
+void growth_log_count(struct growth_log *log, const struct frame *frame, uint64_t size_bytes);
 
 /* Rounds with few events are sampled less often. */
 void growth_log_sample(struct growth_log *log, const struct shape *shape, const struct state *state,
@@ -29,6 +33,7 @@ struct leak {
     double bytes_per_round;
     double blocks_per_round;
     uint64_t first_round;
+    bool only_fills;         /* its loop allocates next to nothing else */
     bool keeps_graph;        /* its blocks are those that a model saves for a backward pass */
     uint64_t swelling_bytes; /* in a model's own state, as a KV cache is; not counted above */
 };

@@ -5,7 +5,6 @@
 #include "analysis/oom.h"
 #include "format/size.h"
 #include "replay/source.h"
-#include "replay/traits.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -38,7 +37,7 @@ struct leaks {
 struct verdict {
     uint64_t pool;
     struct leak leak;
-    const char *round; /* what a round is called */
+    bool is_by_step;
     uint64_t rounds;
     uint64_t oom_number;
     bool is_gone; /* by the end */
@@ -107,10 +106,8 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
         note_releases(leaks, &leaks->released, shape, state);
     leaks->allocated.bytes += event->size_bytes;
     leaks->allocated.blocks++;
-    if (frame && frame->traits & TRAIT_MODULE) {
-        leaks->steps.model_bytes += event->size_bytes;
-        leaks->last_loop.model_bytes += event->size_bytes;
-    }
+    growth_log_count(&leaks->steps, frame, event->size_bytes);
+    growth_log_count(&leaks->last_loop, frame, event->size_bytes);
 }
 
 static bool is_outside_pool(const struct state *state, pool_id id)
@@ -126,13 +123,13 @@ static char *pace_text(const struct verdict *verdict, const struct site *site, b
 {
     const struct leak *leak = &verdict->leak;
     bool is_alone = site->bytes * 10 >= leak->total.bytes * 9;
-    char *since = is_partial ? text_format("as far back as the recording goes")
-                             : text_format("since %s %" PRIu64, verdict->round, leak->first_round);
-    char *text =
-        text_format("%s %s kept %s more every %s %s", line_name(site).text,
-                    is_alone ? "has" : "and other lines have",
-                    SIZE_TEXT((uint64_t)ceil(leak->bytes_per_round)), verdict->round, since);
-    free(since);
+    char *when = !verdict->is_by_step ? text_format("each time round its loop")
+                 : is_partial         ? text_format("every step as far back as the recording goes")
+                              : text_format("every step since step %" PRIu64, leak->first_round);
+    char *text = text_format("%s %s kept %s more %s", line_name(site).text,
+                             is_alone ? "has" : "and other lines have",
+                             SIZE_TEXT((uint64_t)ceil(leak->bytes_per_round)), when);
+    free(when);
     return text;
 }
 
@@ -162,6 +159,10 @@ static bool explains(const struct leak *leak, const struct oom_report *oom,
     if (oom->cause == CAUSE_HOST_MEMORY)
         return oom->is_kill ? leak->total.bytes * 4 >= oom->host.resident_bytes
                             : leak->total.bytes >= oom->event.size_bytes;
+    /* A loop that only fills may be loading something, and would have ended. It is blamed only
+     * when nothing else has taken the room. */
+    if (leak->only_fills && !oom->is_open)
+        return false;
     bool was_served =
         habit_of(&shape->habits, oom->site.stack)->largest_bytes >= oom->event.size_bytes;
     uint64_t needed_bytes = oom->cause == CAUSE_LIMIT ? oom->event.size_bytes : oom_shortfall(oom);
@@ -181,10 +182,10 @@ static struct verdict judge_at_oom(struct leaks *leaks, const struct watch *watc
     bool will_train =
         shape->loop.trains || !sources_lack(oom->site.stack, &state->facts, "backward(");
     struct verdict steps = {
-        pool, growth_log_judge(&leaks->steps, shape, pool, will_train && !shape->loop.trains),
-        "step", watch->tracker->position.step, oom->number};
+        pool, growth_log_judge(&leaks->steps, shape, pool, will_train && !shape->loop.trains), true,
+        watch->tracker->position.step, oom->number};
     struct verdict last = {pool, growth_log_judge(&leaks->last_loop, shape, pool, will_train),
-                           "round of its loop", leaks->last_rounds, oom->number};
+                           false, leaks->last_rounds, oom->number};
     bool in_loop = shape->loop.trains ||
                    habit_of(&shape->habits, oom->site.stack)->allocations > 1 ||
                    steps.rounds >= FEWEST_ROUNDS;
@@ -216,6 +217,10 @@ static void put_down_to(struct oom_report *oom, const struct verdict *verdict,
                               SIZE_TEXT(leak->total.bytes)));
     lines_add(&oom->advice, "%s", advice_for(leak));
     free(pace);
+    map_each (const struct tally_item, item, &leak->tally)
+        if (leak->pool == oom->ledger.framework_pool)
+            oom->leaked[category_of(shape, item->frame, &(struct block){.pool = leak->pool})] +=
+                item->usage.bytes;
 }
 
 /* A leak that has filled the device cannot grow any more, and is still why requests fail. */
@@ -305,9 +310,9 @@ static void report(const struct verdict *verdict, struct watch *watch, const str
     const struct shape *shape = &watch->process->shape;
     uint64_t steps_left = verdict->oom_number ? 0 : steps_to_full(watch, state, leak);
     enum severity severity = severity_of(verdict, state, pool, steps_left);
-    /* Generation keeps its tokens, and that is its job. */
+    /* Generation keeps its tokens and its results, and that is its job. */
     if (severity == SEVERITY_INFO && !shape->loop.trains &&
-        (leak->blocks_per_round == 0 || verdict->is_gone))
+        (leak->blocks_per_round < 0.5 || verdict->is_gone))
         return;
     struct array sites = blame(shape, &leak->tally, &state->facts);
     struct finding *finding = finding_add(
@@ -315,7 +320,7 @@ static void report(const struct verdict *verdict, struct watch *watch, const str
         leak->pool, leak->total.bytes, pace_text(verdict, sites.items, shape->is_partial));
     finding->sites = sites;
     finding->is_root_cause = true;
-    finding->first_step = verdict->rounds == watch->tracker->position.step ? leak->first_round : 0;
+    finding->first_step = verdict->is_by_step ? leak->first_round : watch->tracker->position.step;
     pool->growth_bytes_per_step = (uint64_t)ceil(leak->bytes_per_round);
     lines_add(&finding->evidence, "That is %s so far, in %" PRIu64 " block%s%s.",
               SIZE_TEXT(leak->total.bytes), leak->total.blocks, leak->total.blocks == 1 ? "" : "s",
@@ -352,7 +357,7 @@ static void finish(void *self, struct watch *watch, const struct state *state)
         pool_id id = pool->counters.id;
         const struct verdict *known = map_find(&leaks->at_oom, id);
         struct verdict verdict = {
-            id, growth_log_judge(&leaks->steps, &watch->process->shape, id, false), "step",
+            id, growth_log_judge(&leaks->steps, &watch->process->shape, id, false), true,
             watch->tracker->position.step};
         verdict.is_gone = map_find(&leaks->gone, id);
         bool is_doubtful = !watch->process->shape.loop.trains && fatal_oom(watch, id);

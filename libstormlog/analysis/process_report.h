@@ -63,9 +63,10 @@ struct process_report {
     uint64_t steps;        /* that were begun; an estimate if the shape is partial */
     struct site loop_site; /* a line that each step runs */
     struct array findings; /* struct finding */
-    size_t own_findings; /* those come first, and then the ones from comparing it with other ranks */
+    size_t
+        own_findings; /* those come first, and then the ones from comparing it with other ranks */
     struct spans spans;
-    struct array contexts; /* struct presence */
+    struct array contexts;       /* struct presence */
     struct jump collective_jump; /* the largest */
 };
 
@@ -94,6 +95,7 @@ struct oom_report {
     struct event event;
     struct position position;
     uint64_t categories[CATEGORY_COUNT]; /* of the tensors in the ledger's framework pool */
+    uint64_t leaked[CATEGORY_COUNT];     /* the part of each that the cause has leaked */
     bool is_kill;     /* by the kernel: nothing was refused, and `site` made the last allocation */
     struct site site; /* made the request */
     struct host_sample host;

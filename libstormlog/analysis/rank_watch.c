@@ -14,8 +14,9 @@ enum {
     NOTABLE_DIVISOR = 100,
 };
 
-static const char *const COLLECTIVES[] = {"all_gather", "all_reduce", "all_to_all", "reduce_scatter",
-                                          "broadcast(", "dist.gather(", "distributed.gather("};
+static const char *const COLLECTIVES[] = {"all_gather",         "all_reduce", "all_to_all",
+                                          "reduce_scatter",     "broadcast(", "dist.gather(",
+                                          "distributed.gather("};
 
 struct verdict {
     uint64_t key;
@@ -69,7 +70,8 @@ static void end_step(struct rank_watch *self, struct process_report *process)
     uint64_t bytes = tally_total(&self->tally).bytes;
     if (bytes > process->collective_jump.site.bytes) {
         struct array sites = tally_sites(&self->tally, &process->frames);
-        process->collective_jump = (struct jump){self->pool, self->step, *(struct site *)sites.items};
+        process->collective_jump =
+            (struct jump){self->pool, self->step, *(struct site *)sites.items};
         process->collective_jump.site.bytes = bytes;
         array_free(&sites);
     }
@@ -85,7 +87,8 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
     if (event->kind == EVENT_CONTEXT_CREATE && !process_report_context(process, event->pool))
         *(struct presence *)must(array_push(&process->contexts)) =
             (struct presence){event->pool, site_at(&process->frames, touch->frame)};
-    if (!ranks->has_peers || !touch->sign || !touch->frame)
+    if (!ranks->has_peers || !touch->sign || !touch->frame ||
+        (pool_is_host(event->pool) && process->contexts.count))
         return;
     const struct pool *pool = map_find(&state->pools, event->pool);
     uint64_t peak_bytes = pool ? pool->peak_bytes : 0;
@@ -107,10 +110,12 @@ static void finish(void *self, struct watch *watch, const struct state *state)
     /* A checkpoint knows that there is a context, though not where it was made. */
     map_each (const struct pool, pool, &state->pools)
         if (pool->contexts && !process_report_context(watch->process, pool->id))
-            *(struct presence *)must(array_push(&watch->process->contexts)) = (struct presence){pool->id};
+            *(struct presence *)must(array_push(&watch->process->contexts)) =
+                (struct presence){pool->id};
     map_free(&ranks->verdicts);
 }
 
 const struct detector RANK_WATCH_DETECTOR = {
-    sizeof(struct rank_watch), SEES_ALLOCATIONS | SEES_THE_REST, start, .on_event = on_event, .finish = finish,
+    sizeof(struct rank_watch), SEES_ALLOCATIONS | SEES_THE_REST, start, .on_event = on_event,
+    .finish = finish,
 };

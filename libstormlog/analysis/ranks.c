@@ -16,10 +16,12 @@ bool oom_came_before(const struct oom_report *left, const struct oom_report *rig
     const struct process *one = left->process->process;
     const struct process *other = right->process->process;
     /* A step that is estimated, from a rotated recording, is no better than a clock. */
-    bool by_step = !share_clock(one, other) && !left->process->shape.is_partial && !right->process->shape.is_partial;
+    bool by_step = !share_clock(one, other) && !left->process->shape.is_partial &&
+                   !right->process->shape.is_partial;
     int order = compare_numbers(one->attempt, other->attempt);
     order = order || !by_step ? order : compare_numbers(left->position.step, right->position.step);
-    order = order || !by_step ? order : compare_numbers(left->position.phase, right->position.phase);
+    order =
+        order || !by_step ? order : compare_numbers(left->position.phase, right->position.phase);
     return order ? order < 0 : left->event.time_us < right->event.time_us;
 }
 
@@ -39,7 +41,8 @@ static struct rank_row row_of(struct process_report *process)
 {
     struct rank_row row = {process, process_rank(process->process), working_pool(process)};
     array_each (const struct pool_report, pool, &process->pools)
-        if (pool != row.pool && pool_is_driver(pool->counters.id) && pool_memory(pool->counters.id) == MEMORY_DEVICE &&
+        if (pool != row.pool && pool_is_driver(pool->counters.id) &&
+            pool_memory(pool->counters.id) == MEMORY_DEVICE &&
             pools_compete(pool->counters.id, row.pool->counters.id))
             row.outside_bytes += pool->counters.peak_bytes;
     return row;
@@ -55,20 +58,24 @@ static void list_rows(struct ranks *ranks, const struct array *processes, const 
     struct map rows = MAP_OF(struct row_index);
     array_each (struct process_report *, item, processes) {
         const struct process *process = (*item)->process;
-        struct rank_row *last = ranks->rows.count ? array_at(&ranks->rows, ranks->rows.count - 1) : NULL;
+        struct rank_row *last =
+            ranks->rows.count ? array_at(&ranks->rows, ranks->rows.count - 1) : NULL;
         if (process_is_rank(process) && process->ending.kind != ENDING_EXEC)
-            last = memcpy(must(array_push(&ranks->rows)), (struct rank_row[]){row_of(*item)}, sizeof *last);
+            last = memcpy(must(array_push(&ranks->rows)), (struct rank_row[]){row_of(*item)},
+                          sizeof *last);
         else if (last && last->rank == process_rank(process))
             last->workers += process_is_worker(process);
         else
             continue;
         /* A worker that is killed takes its rank with it. */
-        ((struct row_index *)must(map_obtain(&rows, (uintptr_t)*item)))->row = ranks->rows.count - 1;
+        ((struct row_index *)must(map_obtain(&rows, (uintptr_t)*item)))->row =
+            ranks->rows.count - 1;
         ranks->attempts = MAX_OF(ranks->attempts, process->attempt + 1);
     }
     array_each (const struct oom_report, oom, ooms) {
         const struct row_index *index = map_find(&rows, (uintptr_t)oom->process);
-        struct rank_row *row = index && oom->fate != FATE_SURVIVED ? array_at(&ranks->rows, index->row) : NULL;
+        struct rank_row *row =
+            index && oom->fate != FATE_SURVIVED ? array_at(&ranks->rows, index->row) : NULL;
         if (row && !row->fatal_oom)
             row->fatal_oom = oom;
     }
@@ -101,7 +108,9 @@ static void find_missing(struct ranks *ranks, const struct session *session)
             continue;
         rank_set_add(&present, process_rank(*process));
         int64_t world_size = facts_number(&(*process)->facts, "world_size", 0);
-        ranks->world_size = MAX_OF(ranks->world_size, (uint64_t)(world_size > 0 && world_size <= MOST_RANKS ? world_size : 0));
+        ranks->world_size =
+            MAX_OF(ranks->world_size,
+                   (uint64_t)(world_size > 0 && world_size <= MOST_RANKS ? world_size : 0));
     }
     for (int rank = 0; rank < (int)ranks->world_size; rank++)
         if (!rank_set_holds(&present, rank))
@@ -114,11 +123,12 @@ static bool is_of_attempt(const struct ranks *ranks, const struct rank_row *row)
     return row->process->process->attempt == ranks->attempt;
 }
 
-static const struct finding *root_finding(const struct process_report *process)
+const struct finding *root_finding(const struct process_report *process)
 {
     const struct finding *best = NULL;
     array_each (const struct finding, finding, &process->findings)
-        if (finding->is_root_cause && finding->severity > SEVERITY_INFO && (!best || finding->bytes > best->bytes))
+        if (finding->is_root_cause && finding->severity > SEVERITY_INFO &&
+            (!best || finding->bytes > best->bytes))
             best = finding;
     return best;
 }
@@ -145,7 +155,8 @@ static bool is_worse(const struct trouble *left, const struct trouble *right)
 {
     if (left->oom && right->oom)
         return oom_came_before(left->oom, right->oom);
-    return left->oom || right->oom ? left->oom != NULL : left->finding->bytes > right->finding->bytes;
+    return left->oom || right->oom ? left->oom != NULL
+                                   : left->finding->bytes > right->finding->bytes;
 }
 
 /* The launcher kills the other ranks, or they fail in turn as their peer goes. */
@@ -167,7 +178,9 @@ static void find_first_cause(struct ranks *ranks)
         if (!is_of_attempt(ranks, row))
             continue;
         struct trouble beginning = beginning_of(row);
-        struct trouble end = row->fatal_oom ? (struct trouble){row, row->fatal_oom, NULL, row->fatal_oom->position.step} : beginning;
+        struct trouble end = row->fatal_oom ? (struct trouble){row, row->fatal_oom, NULL,
+                                                               row->fatal_oom->position.step}
+                                            : beginning;
         if (beginning.row && (!ranks->earliest.row || began_before(&beginning, &ranks->earliest)))
             ranks->earliest = beginning;
         if (end.row && (!ranks->worst.row || is_worse(&end, &ranks->worst)))
@@ -176,20 +189,23 @@ static void find_first_cause(struct ranks *ranks)
             first_failed = row;
     }
     /* A job that was stopped from outside has no rank to blame. */
-    if (!ranks->worst.oom && first_failed && first_failed->process->process->status == STATUS_FAILED)
+    if (!ranks->worst.oom && first_failed &&
+        first_failed->process->process->status == STATUS_FAILED)
         ranks->worst = (struct trouble){first_failed, .step = first_failed->process->steps};
     if (!ranks->earliest.row)
         ranks->earliest = ranks->worst;
     bool has_death = ranks->worst.row && !ranks->worst.finding;
     array_each (const struct rank_row, row, &ranks->rows)
-        if (has_death && is_of_attempt(ranks, row) && ended_badly(row) && !row->fatal_oom && row != ranks->worst.row)
+        if (has_death && is_of_attempt(ranks, row) && ended_badly(row) && !row->fatal_oom &&
+            row != ranks->worst.row)
             rank_set_add(&ranks->casualties, row->rank);
 }
 
 struct ranks ranks_compare(const struct session *session, const struct array *processes,
                            const struct array *ooms)
 {
-    struct ranks ranks = {ARRAY_OF(struct rank_row), .missing = RANK_SET_EMPTY, .casualties = RANK_SET_EMPTY};
+    struct ranks ranks = {ARRAY_OF(struct rank_row), .missing = RANK_SET_EMPTY,
+                          .casualties = RANK_SET_EMPTY};
     list_rows(&ranks, processes, ooms);
     if (!ranks.rows.count)
         return ranks;

@@ -25,7 +25,7 @@ struct ranks {
     struct array rows; /* struct rank_row, by rank and attempt; empty unless there are several */
     uint64_t world_size;
     uint32_t attempts;
-    uint32_t attempt;     /* that the rest is of: the last in which a rank failed, or else the last */
+    uint32_t attempt; /* that the rest is of: the last in which a rank failed, or else the last */
     struct array missing; /* a set of ranks: those of the world that the session lacks */
     uint64_t median_peak_bytes;
     struct trouble earliest;
@@ -41,5 +41,8 @@ void ranks_free(struct ranks *ranks);
 /* By the step and the phase where two hosts' clocks cannot be compared, and else by the time. */
 bool oom_came_before(const struct oom_report *left, const struct oom_report *right);
 
-/* The part of that which adds findings. See rank_findings.c. */
+/* The largest finding, of a warning or worse, that makes the process's memory large; or NULL. */
+const struct finding *root_finding(const struct process_report *process);
+
+/* The part of ranks_compare that adds findings. */
 void ranks_add_findings(struct ranks *ranks);

@@ -27,7 +27,8 @@ static void analyse(void *tasks, size_t index)
     task->ooms = task->suspects = ARRAY_OF(struct oom_report);
     task->result = task->process->summary
                        ? summary_read(task->process, task->symbols, &task->ooms)
-                       : process_report_build(task->process, task->scope, task->symbols, &task->ooms, &task->suspects);
+                       : process_report_build(task->process, task->scope, task->symbols,
+                                              &task->ooms, &task->suspects);
 }
 
 void report_build(struct report *report, const struct session *session,

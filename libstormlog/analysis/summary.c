@@ -39,7 +39,9 @@ static struct frame *field_frame(struct fields fields, const char *key, struct f
 {
     struct context *context = fields.context;
     uint64_t number = field_number(fields, key, fields.is_reading ? 0 : number_of(context, frame));
-    return number && number <= context->frames.count ? *(struct frame **)array_at(&context->frames, number - 1) : NULL;
+    return number && number <= context->frames.count
+               ? *(struct frame **)array_at(&context->frames, number - 1)
+               : NULL;
 }
 
 static const char *field_name(struct fields fields, const char *key, const char *value)
@@ -58,7 +60,8 @@ static void visit_frame(struct fields fields, void *item)
 {
     struct frames *frames = &((struct context *)fields.context)->process->frames;
     struct frame **place = item;
-    struct frame model = fields.is_reading ? (struct frame){.resolved = true} : *frames_resolve(frames, *place);
+    struct frame model =
+        fields.is_reading ? (struct frame){.resolved = true} : *frames_resolve(frames, *place);
     model.parent = field_frame(fields, "parent", model.parent);
     model.language = field_choice(fields, "language", model.language, LANGUAGE_OPERATION + 1);
     model.owner = field_choice(fields, "owner", model.owner, FRAME_USER + 1);
@@ -130,10 +133,12 @@ static void visit_pool(struct fields fields, void *item)
     FIELD(fields, "knows_peak_position", pool->knows_peak_position);
     field_sites(fields, "peak_sites", &pool->peak_sites);
     field_sites(fields, "live_sites", &pool->live_sites);
-    visit_categories(field_object(fields, "peak_categories"), pool->peak_categories, CATEGORY_COUNT);
+    visit_categories(field_object(fields, "peak_categories"), pool->peak_categories,
+                     CATEGORY_COUNT);
     visit_categories(field_object(fields, "model_state"), pool->model_state, MODEL_STATE_COUNT);
     visit_position(field_object(fields, "peak_position"), &pool->peak_position);
-    field_list(fields, "history", &pool->history, sizeof(struct step_sample), SIZE_MAX, visit_sample);
+    field_list(fields, "history", &pool->history, sizeof(struct step_sample), SIZE_MAX,
+               visit_sample);
 }
 
 static void visit_library(struct fields fields, void *item)
@@ -169,8 +174,10 @@ static void visit_ledger(struct fields fields, void *item)
     FIELD(fields, "knows_neighbours", ledger->knows_neighbours);
     FIELD(fields, "framework_pool", ledger->framework_pool);
     FIELD(fields, "outside_pool", ledger->outside_pool);
-    field_list(fields, "libraries", &ledger->libraries, sizeof(struct library_use), SIZE_MAX, visit_library);
-    field_list(fields, "neighbours", &ledger->neighbours, sizeof(struct neighbour), SIZE_MAX, visit_neighbour);
+    field_list(fields, "libraries", &ledger->libraries, sizeof(struct library_use), SIZE_MAX,
+               visit_library);
+    field_list(fields, "neighbours", &ledger->neighbours, sizeof(struct neighbour), SIZE_MAX,
+               visit_neighbour);
 }
 
 static void visit_host(struct fields fields, struct host_sample *host)
@@ -223,6 +230,7 @@ static void visit_oom(struct fields fields, void *item)
     FIELD(fields, "has_own_sites", oom->has_own_sites);
     visit_position(field_object(fields, "position"), &oom->position);
     visit_categories(field_object(fields, "categories"), oom->categories, CATEGORY_COUNT);
+    visit_categories(field_object(fields, "leaked"), oom->leaked, CATEGORY_COUNT);
     visit_site(field_object(fields, "site"), &oom->site);
     visit_host(field_object(fields, "host"), &oom->host);
     visit_ledger(field_object(fields, "ledger"), &oom->ledger);
@@ -263,8 +271,10 @@ static void visit_report(struct fields fields, struct process_report *process, s
     field_lines(fields, "notes", &process->notes);
     field_list(fields, "pools", &process->pools, sizeof(struct pool_report), SIZE_MAX, visit_pool);
     field_list(fields, "ledgers", &process->ledgers, sizeof(struct ledger), SIZE_MAX, visit_ledger);
-    field_list(fields, "contexts", &process->contexts, sizeof(struct presence), SIZE_MAX, visit_presence);
-    field_list(fields, "findings", &process->findings, sizeof(struct finding), process->own_findings, visit_finding);
+    field_list(fields, "contexts", &process->contexts, sizeof(struct presence), SIZE_MAX,
+               visit_presence);
+    field_list(fields, "findings", &process->findings, sizeof(struct finding),
+               process->own_findings, visit_finding);
     field_list(fields, "ooms", ooms, sizeof(struct oom_report), SIZE_MAX, visit_oom);
 }
 
@@ -287,7 +297,8 @@ json_t *summary_write(struct process_report *process, const struct array *ooms)
     return fields.object;
 }
 
-struct process_report *summary_read(struct process *process, struct symbols *symbols, struct array *ooms)
+struct process_report *summary_read(struct process *process, struct symbols *symbols,
+                                    struct array *ooms)
 {
     struct process_report *report = must(calloc(1, sizeof *report));
     struct context context = {report};

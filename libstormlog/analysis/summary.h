@@ -8,4 +8,5 @@
 json_t *summary_write(struct process_report *process, const struct array *ooms);
 
 /* For a process that has a summary and no recording. Adds its OOMs to `ooms`. */
-struct process_report *summary_read(struct process *process, struct symbols *symbols, struct array *ooms);
+struct process_report *summary_read(struct process *process, struct symbols *symbols,
+                                    struct array *ooms);

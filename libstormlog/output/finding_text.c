@@ -55,8 +55,11 @@ void print_findings(FILE *out, const struct report *report)
     struct array folds = findings_fold(findings);
     array_each (const struct fold, fold, &folds) {
         const struct process *process = fold->finding->process->process;
-        struct label who = fold->ranks.count ? label_format("%s%s", process_is_worker(process) ? "workers of " : "", RANKS_TEXT(&fold->ranks))
-                                             : process_label(process);
+        struct label who =
+            fold->ranks.count
+                ? label_format("%s%s", process_is_worker(process) ? "workers of " : "",
+                               RANKS_TEXT(&fold->ranks))
+                : process_label(process);
         print_finding(out, fold->finding, report->processes.count > 1 ? who.text : NULL);
     }
     folds_free(&folds);

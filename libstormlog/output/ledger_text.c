@@ -9,7 +9,6 @@
 #include <string.h>
 
 enum {
-    MOST_CATEGORIES = 3,
     MOST_LIBRARIES = 3,
     MOST_NEIGHBOURS = 3
 };
@@ -62,7 +61,7 @@ static struct label neighbours_label(const struct report *report,
 
 void print_device_ledger(FILE *out, const struct report *report,
                          const struct process_report *process, const struct ledger *ledger,
-                         const uint64_t *categories, int indent)
+                         const char *tensors, int indent)
 {
     if (!ledger->total_bytes)
         return;
@@ -71,8 +70,7 @@ void print_device_ledger(FILE *out, const struct report *report,
                SIZE_TEXT(ledger->total_bytes), name ? ", " : "", name ? name : "");
     struct table table = TABLE_OF("lrl");
     struct label hole = label_format("largest hole %s", SIZE_TEXT(ledger->largest_hole_bytes));
-    add_line(&table, "tensors", ledger->tensor_bytes,
-             categories ? categories_label(categories, MOST_CATEGORIES).text : "");
+    add_line(&table, "tensors", ledger->tensor_bytes, tensors);
     add_line(&table, "freed, waiting", ledger->waiting_bytes, "still in use by a stream");
     add_line(&table, "idle cache", ledger->idle_bytes, ledger->largest_hole_bytes ? hole.text : "");
     add_line(&table, "graph pools", ledger->graph_pool_bytes, "idle, and kept for their graphs");

@@ -5,10 +5,10 @@
 
 #include <stdio.h>
 
-/* `categories` split the tensors, and may be NULL. */
+/* `tensors` is a remark for their line. */
 void print_device_ledger(FILE *out, const struct report *report,
                          const struct process_report *process, const struct ledger *ledger,
-                         const uint64_t *categories, int indent);
+                         const char *tensors, int indent);
 
 void print_host_ledger(FILE *out, const struct ledger *ledger, const struct host_sample *host,
                        int indent);

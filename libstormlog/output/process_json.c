@@ -96,7 +96,9 @@ json_t *surveyed_process_json(const struct process *process)
     put_text(object, "host", facts_text(facts, "host"));
     put_text(object, "role", facts_text(facts, "role"));
     put_text(object, "parent", parent && *parent ? parent : NULL);
-    put_optional(object, "attempt", process_rank(process) >= 0 ? process->attempt : facts_number(facts, "attempt", -1));
+    put_optional(object, "attempt",
+                 process_rank(process) >= 0 ? process->attempt
+                                            : facts_number(facts, "attempt", -1));
     put_text(object, "command", facts_text(facts, "command"));
     put_text(object, "status", status_name(process->status));
     put_optional(object, "exit_code", ending->kind == ENDING_EXIT ? (int64_t)ending->code : -1);

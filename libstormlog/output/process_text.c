@@ -70,6 +70,6 @@ void print_process(FILE *out, const struct report *report, const struct process_
         if (pool_is_host(ledger->place))
             print_host_ledger(out, ledger, &process->host, 2);
         else
-            print_device_ledger(out, report, process, ledger, NULL, 2);
+            print_device_ledger(out, report, process, ledger, "", 2);
     }
 }

@@ -23,7 +23,10 @@ static json_t *trouble_json(const struct trouble *trouble)
     char *text = trouble_text(trouble);
     put_count(object, "rank", trouble->row->rank);
     put_text(object, "process", trouble->row->process->process->id);
-    put_text(object, "kind", trouble->finding ? trouble->finding->kind : trouble->oom ? "oom" : "failure");
+    put_text(object, "kind",
+             trouble->finding ? trouble->finding->kind
+             : trouble->oom   ? "oom"
+                              : "failure");
     put_optional(object, "step", trouble->step ? (int64_t)trouble->step : -1);
     put_text(object, "text", text);
     free(text);

@@ -22,12 +22,15 @@ char *trouble_text(const struct trouble *trouble)
     if (trouble->finding)
         return text_format("on rank %d, %s", rank, trouble->finding->title);
     if (trouble->oom) {
-        struct label position = position_label(&trouble->oom->position, &trouble->oom->process->shape);
-        return text_format("rank %d ran out of memory%s%s (cause: %s)", rank, position.text[0] ? " " : "", position.text,
+        struct label position =
+            position_label(&trouble->oom->position, &trouble->oom->process->shape);
+        return text_format("rank %d ran out of memory%s%s (cause: %s)", rank,
+                           position.text[0] ? " " : "", position.text,
                            cause_name(trouble->oom->cause));
     }
     return text_format("rank %d likely failed first, and not for lack of memory: it %s%s%s", rank,
-                       ending_label(process->process).text, exception ? " with " : "", exception ? exception : "");
+                       ending_label(process->process).text, exception ? " with " : "",
+                       exception ? exception : "");
 }
 
 static void print_trouble(FILE *out, const char *lead, const struct trouble *trouble)
@@ -40,7 +43,8 @@ static void print_trouble(FILE *out, const char *lead, const struct trouble *tro
 static void print_first_cause(FILE *out, const struct report *report)
 {
     const struct ranks *ranks = &report->ranks;
-    bool is_one = ranks->earliest.row == ranks->worst.row && ranks->earliest.finding == ranks->worst.finding;
+    bool is_one =
+        ranks->earliest.row == ranks->worst.row && ranks->earliest.finding == ranks->worst.finding;
     if (ranks->worst.row && !is_one)
         print_trouble(out, "  Earliest:", &ranks->earliest);
     if (ranks->worst.row)
@@ -51,7 +55,9 @@ static void print_first_cause(FILE *out, const struct report *report)
         text_print(out, "  Missing: %s left no recording here%s\n", RANKS_TEXT(&ranks->missing),
                    ranks->worst.row ? ", and the first cause may be there" : "");
     if (report->session->joined_ids.count)
-        text_print(out, "  Joined from %zu recordings, by their rendezvous address, their ranks and their times\n",
+        text_print(out,
+                   "  Joined from %zu recordings, by their rendezvous address, their ranks and "
+                   "their times\n",
                    report->session->joined_ids.count + 1);
     if (report->session->hint)
         text_print_wrapped(out, " ", report->session->hint);
@@ -63,7 +69,8 @@ static void add_row(struct table *table, const struct ranks *ranks, const struct
     const struct pool *counters = row->pool ? &row->pool->counters : &(struct pool){0};
     const char *host = facts_text(&process->facts, "host");
     struct label attempt = label_format(" (attempt %u)", process->attempt);
-    struct label workers = label_format("; %zu worker%s", row->workers, row->workers == 1 ? "" : "s");
+    struct label workers =
+        label_format("; %zu worker%s", row->workers, row->workers == 1 ? "" : "s");
     table_cell(table, "%d%s", row->rank, ranks->attempts > 1 ? attempt.text : "");
     table_cell(table, "%.40s", host ? host : "?");
     table_cell(table, "%s", row->pool ? device_label(counters->id).text : "");
@@ -80,8 +87,10 @@ void print_ranks(FILE *out, const struct report *report)
     const struct ranks *ranks = &report->ranks;
     if (!ranks->rows.count)
         return;
-    struct label attempt = label_format("; attempt %u of 0-%u", ranks->attempt, ranks->attempts - 1);
-    text_print(out, "\nRanks: a world of %s%s\n", ranks->world_size ? count_label(ranks->world_size).text : "unknown size",
+    struct label attempt =
+        label_format("; attempt %u of 0-%u", ranks->attempt, ranks->attempts - 1);
+    text_print(out, "\nRanks: a world of %s%s\n",
+               ranks->world_size ? count_label(ranks->world_size).text : "unknown size",
                ranks->attempts > 1 ? attempt.text : "");
     print_first_cause(out, report);
     struct table table = TABLE_OF("rllrrrrl");
@@ -91,7 +100,8 @@ void print_ranks(FILE *out, const struct report *report)
     table_row(&table, "rank", "host", "device", "steps", "peak", "reserved", "outside", "");
     array_each (const struct rank_row, row, &ranks->rows) {
         bool is_cause = row == ranks->earliest.row || row == ranks->worst.row;
-        bool fits = row->fatal_oom || row->is_outlier ? notable++ < MOST_NOTABLE_ROWS : plain++ < MOST_PLAIN_ROWS;
+        bool fits = row->fatal_oom || row->is_outlier ? notable++ < MOST_NOTABLE_ROWS
+                                                      : plain++ < MOST_PLAIN_ROWS;
         if (is_cause || fits)
             add_row(&table, ranks, row);
         shown += is_cause || fits;
@@ -99,5 +109,6 @@ void print_ranks(FILE *out, const struct report *report)
     table_print(&table, out, 2);
     if (shown < ranks->rows.count)
         text_print(out, "  %s more; the median peak is %s (--format json lists all)\n",
-                   count_label(ranks->rows.count - shown).text, SIZE_TEXT(ranks->median_peak_bytes));
+                   count_label(ranks->rows.count - shown).text,
+                   SIZE_TEXT(ranks->median_peak_bytes));
 }

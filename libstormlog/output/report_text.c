@@ -52,7 +52,8 @@ static bool is_tabled(const struct report *report, const struct process_report *
     if (ranks->rows.count <= MOST_RANKS_IN_FULL)
         return false;
     const struct rank_row *shown = ranks->worst.row ? ranks->worst.row : ranks->rows.items;
-    return process != shown->process && (process_rank(process->process) >= 0 || !process->pools.count);
+    return process != shown->process &&
+           (process_rank(process->process) >= 0 || !process->pools.count);
 }
 
 void print_report(FILE *out, const struct report *report, size_t most_sites)

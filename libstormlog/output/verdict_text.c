@@ -15,6 +15,7 @@
 
 enum {
     VERDICT_SITES = 4,
+    VERDICT_CATEGORIES = 3,
     LISTED_AT_EACH_END = 5
 };
 
@@ -87,6 +88,21 @@ static void print_other_ranks(FILE *out, const struct ranks *ranks, const struct
         text_print(out, "  %s died as a result\n", RANKS_TEXT(&ranks->casualties));
 }
 
+static struct label tensors_label(const struct oom_report *oom)
+{
+    uint64_t rest[CATEGORY_COUNT];
+    uint64_t leaked_bytes = 0;
+    for (int category = 0; category < CATEGORY_COUNT; category++) {
+        rest[category] =
+            oom->categories[category] - MIN_OF(oom->categories[category], oom->leaked[category]);
+        leaked_bytes += oom->leaked[category];
+    }
+    struct label parts = categories_label(rest, VERDICT_CATEGORIES - (leaked_bytes > 0));
+    return leaked_bytes ? label_format("leaked %s%s%s", SIZE_TEXT(leaked_bytes),
+                                       parts.text[0] ? ", " : "", parts.text)
+                        : parts;
+}
+
 void print_verdict(FILE *out, const struct report *report, const struct oom_report *oom)
 {
     print_request(out, report, oom);
@@ -113,7 +129,7 @@ void print_verdict(FILE *out, const struct report *report, const struct oom_repo
     if (pool_is_host(oom->event.pool))
         print_host_ledger(out, &oom->ledger, &oom->host, 0);
     else
-        print_device_ledger(out, report, oom->process, &oom->ledger, oom->categories, 0);
+        print_device_ledger(out, report, oom->process, &oom->ledger, tensors_label(oom).text, 0);
     if (!oom->process->exact)
         text_print(out, "\nEvents were lost, so these figures are not exact.\n");
 }

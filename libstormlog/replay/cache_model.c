@@ -98,7 +98,7 @@ static uint64_t shared_segment_size(const struct cache_model *model, const struc
 static uint64_t segment_size(const struct cache_model *model, const struct need *need)
 {
     return need->size_bytes < LEAST_LONE_BYTES ? shared_segment_size(model, need->shelf)
-                                                : round_up(need->size_bytes, SEGMENT_UNIT_BYTES);
+                                               : round_up(need->size_bytes, SEGMENT_UNIT_BYTES);
 }
 
 static struct shelf *shelf_for(struct cache_model *model, const struct cache_request *request,

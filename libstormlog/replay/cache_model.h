@@ -1,6 +1,6 @@
 /* A model of PyTorch's caching allocator on one device: best fit among the idle pieces of a
  * stream, a new segment if there is none, and when the driver refuses that, a flush of the cache
- * and a second try. docs/what-if.md has its accuracy and its limits. */
+ * and a second try. stormlog-what-if(7) has its limits. */
 #pragma once
 
 #include "format/map.h"

@@ -15,7 +15,7 @@ struct shelf {
     uint64_t group;
     uint64_t stream;
     bool is_small;
-    bool is_retired;       /* its private pool has been given up, so it can be emptied */
+    bool is_retired; /* its private pool has been given up, so it can be emptied */
     size_t span_count;
     struct array idle;     /* by size, then by span, then by offset */
     struct array unmapped; /* by span, then by offset */

@@ -38,10 +38,10 @@ struct loop_finder {
     uint64_t graph_key; /* of the latest graph call */
     uint64_t backward_key;
     uint64_t backward_depth;
+    uint32_t backward_thread;
     uint64_t passes;
     uint64_t last_pass_event;
-    int64_t backward_bytes; /* live, and made in a backward pass */
-    int64_t bytes_before_pass;
+    bool cleared;      /* since the last pass, something that it left has been freed */
     struct frame *oom; /* since the last pass */
     bool trains;
 };
@@ -100,8 +100,9 @@ static void observe_work(struct loop_finder *finder, const struct event *event, 
 static void end_pass(struct loop_finder *finder, uint64_t number)
 {
     struct call *call = map_find(&finder->calls, finder->backward_key);
-    if (call && finder->backward_bytes > 2 * finder->bytes_before_pass)
+    if (call && finder->cleared)
         call->fresh_count++;
+    finder->cleared = false;
     finder->passes++;
     finder->last_pass_event = number;
 }
@@ -125,10 +126,10 @@ void loop_finder_observe(struct loop_finder *finder, const struct state *state,
     finder->events++;
     if (touch->sign && frame && frame->traits & TRAIT_BACKWARD) {
         finder->trains = true;
-        /* A workspace of cuBLAS that is kept for good would look like gradients that are. */
-        if (finder->passes || touch->sign < 0)
-            finder->backward_bytes =
-                MAX_OF(finder->backward_bytes + touch->sign * (int64_t)touch->block.size_bytes, 0);
+        /* Autograd's own thread can free its last buffers after the pass has ended. */
+        finder->cleared |= touch->sign < 0 && !finder->backward_depth &&
+                           frame->language == LANGUAGE_OPERATION &&
+                           event->thread == finder->backward_thread;
     }
     if (touch->sign > 0) {
         observe_allocation(finder, event, frame, number);
@@ -141,7 +142,7 @@ void loop_finder_observe(struct loop_finder *finder, const struct state *state,
     } else if (event->kind == EVENT_BACKWARD_BEGIN && !finder->backward_depth++) {
         finder->trains = true;
         finder->oom = NULL;
-        finder->bytes_before_pass = finder->backward_bytes;
+        finder->backward_thread = event->thread;
         finder->backward_key = frame ? count_call(finder, BEAT_BACKWARD, frame, number) : 0;
     } else if (event->kind == EVENT_BACKWARD_END && finder->backward_depth &&
                !--finder->backward_depth) {

@@ -281,7 +281,7 @@ static void note_losses(const struct player *player, bool has_ring)
     if (process->summary)
         lines_add(&coverage->notes, "only its summary is here, which has no events");
     else if (!player->done && !has_ring && process->ending.kind == ENDING_NONE &&
-        process->status != STATUS_RUNNING)
+             process->status != STATUS_RUNNING)
         lines_add(&coverage->notes, process->end_is_missing
                                         ? "the end of the recording is not here"
                                         : "its ring is not here, so its last second is missing");

@@ -25,7 +25,8 @@ struct module {
 
 void symbols_init(struct symbols *symbols)
 {
-    *symbols = (struct symbols){MAP_OF(struct symbol), MAP_OF(struct module), PTHREAD_MUTEX_INITIALIZER};
+    *symbols =
+        (struct symbols){MAP_OF(struct symbol), MAP_OF(struct module), PTHREAD_MUTEX_INITIALIZER};
     unsetenv("DEBUGINFOD_URLS"); /* libdw would go to the network for each module */
 }
 

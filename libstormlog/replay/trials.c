@@ -34,7 +34,7 @@ struct player {
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared. */
-#define each_running(name, player)                      \
+#define each_running(name, player)                    \
     array_each (struct trial, name, (player)->trials) \
         if (trial_fits(name))
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -114,8 +114,7 @@ static uint32_t take_slot(struct player *player)
 
 static void release_slot(struct player *player, uint32_t slot)
 {
-    each_running (trial, player)
-        cache_model_release(&trial->model, slot);
+    each_running(trial, player) cache_model_release(&trial->model, slot);
     *(uint32_t *)must(array_push(&player->spare_slots)) = slot;
 }
 
@@ -183,8 +182,7 @@ static void play_free(struct player *player, uint64_t address, enum event_kind k
         return;
     stop_needing(player, block);
     if (kind == EVENT_FREE_REQUESTED) {
-        each_running (trial, player)
-            cache_model_defer(&trial->model, block->slot);
+        each_running(trial, player) cache_model_defer(&trial->model, block->slot);
         return;
     }
     /* The real flush waited for the streams; a trial that needs no flush does not. */
@@ -203,7 +201,8 @@ static void play_alloc(struct player *player, const struct state *state, const s
         (struct live_block){event->address, request.size_bytes, request.slot};
     player->requested_bytes += request.size_bytes;
     note_need(player, request.outside_bytes);
-    each_running (trial, player) {
+    each_running(trial, player)
+    {
         if (!cache_model_allocate(&trial->model, &request))
             fail(player, trial, state, event);
         trial->misplaced_blocks +=
@@ -248,7 +247,8 @@ static void play_oom(struct player *player, const struct state *state, const str
     uint64_t number = state->totals.ooms + 1;
     bool is_last = number == player->plan->last_oom;
     struct cache_request request = begin_request(player, state, event);
-    each_running (trial, player) {
+    each_running(trial, player)
+    {
         if (!is_last)
             play_survived(trial, &request, number);
         else if (!play_rematch(trial, &request, number))
@@ -271,7 +271,8 @@ static void play_outside_alloc(struct player *player, const struct state *state,
     if (player->capacity_bytes && !is_oom)
         outside = MIN_OF(outside, less(player->capacity_bytes, reserved_bytes_of(player, state)));
     note_need(player, outside);
-    each_running (trial, player) {
+    each_running(trial, player)
+    {
         if (trial->model.reserved_bytes + outside > trial->model.settings.capacity_bytes)
             fail(player, trial, state, event);
         else
@@ -305,7 +306,8 @@ static void play_segment_free(struct player *player, const struct state *state, 
     const struct pool_segment *segment = segment_holding(player, state, address);
     if (!segment || !segment->group)
         return;
-    each_running (trial, player) {
+    each_running(trial, player)
+    {
         cache_model_retire(&trial->model, segment->group);
         if (!player->was_refused)
             cache_model_flush(&trial->model, segment->group);
@@ -325,8 +327,7 @@ static void forget_blocks(struct player *player)
     end_request(player);
     while (player->blocks.items.count)
         play_free(player, ((struct live_block *)player->blocks.items.items)->address, EVENT_FREE);
-    each_running (trial, player)
-        cache_model_flush(&trial->model, 0);
+    each_running(trial, player) cache_model_flush(&trial->model, 0);
 }
 
 /* With no history to go by, the blocks that are live are allocated afresh, oldest first. */
@@ -410,8 +411,7 @@ static void observe(void *context, const struct state *state, const struct event
     player->next_event = state->totals.events + 1;
 
     if (event->kind == EVENT_EMPTY_CACHE) {
-        each_running (trial, player)
-            cache_model_flush(&trial->model, event->group);
+        each_running(trial, player) cache_model_flush(&trial->model, event->group);
     } else if (event->pool == plan->pool) {
         play_own_event(player, state, event);
     } else if (event->kind == EVENT_DRIVER_REFUSED && pools_compete(event->pool, plan->pool)) {

@@ -149,7 +149,8 @@ static int add_folder(struct catalog *catalog, const char *folder, int depth_lef
         int inner_error = 0;
         if (is_folder && !is_bundle && depth_left)
             inner_error = add_folder(catalog, path, depth_left - 1);
-        else if (!is_folder && (ends_with(*name, SEGMENT_SUFFIX) || ends_with(*name, SUMMARY_SUFFIX) || !strcmp(*name, RING_NAME)))
+        else if (!is_folder && (ends_with(*name, SEGMENT_SUFFIX) ||
+                                ends_with(*name, SUMMARY_SUFFIX) || !strcmp(*name, RING_NAME)))
             add_file(catalog, path);
         else if (!strcmp(*name, BUNDLE_SYMBOLS_NAME))
             lines_add(&catalog->symbol_files, "%s", path);

@@ -33,7 +33,7 @@ struct process {
     uint64_t end_us; /* when it was last known to be alive */
     uint64_t disk_bytes;
     struct json_t *summary; /* in place of files, for a process that is known from a summary */
-    uint32_t attempt; /* from 0, and the same for ranks that ran together */
+    uint32_t attempt;       /* from 0, and the same for ranks that ran together */
 };
 
 struct session {

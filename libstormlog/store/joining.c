@@ -51,8 +51,8 @@ static uint64_t meeting_of(const struct process *process)
     const char *host = facts_text(&process->facts, "host");
     if (!address || !facts_text(&process->facts, "env.MASTER_PORT"))
         return 0;
-    bool is_local =
-        starts_with(address, "127.") || starts_with(address, "localhost") || !strcmp(address, "::1");
+    bool is_local = starts_with(address, "127.") || starts_with(address, "localhost") ||
+                    !strcmp(address, "::1");
     uint64_t meeting = hash_text(0, is_local && host ? host : "");
     for (size_t index = 0; index < COUNT_OF(SHARED); index++) {
         const char *value = facts_text(&process->facts, SHARED[index]);

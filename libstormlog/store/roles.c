@@ -3,6 +3,7 @@
 #include "format/facts.h"
 #include "format/hash.h"
 #include "store/memory.h"
+#include "store/rank_set.h"
 
 #include <string.h>
 
@@ -24,7 +25,8 @@ static const char *fact_or_empty(const struct process *process, const char *key)
 
 static uint64_t pid_key(const struct process *process, const char *pid_fact)
 {
-    return hash_text(hash_text(1, fact_or_empty(process, "host")), fact_or_empty(process, pid_fact));
+    return hash_text(hash_text(1, fact_or_empty(process, "host")),
+                     fact_or_empty(process, pid_fact));
 }
 
 static struct map index_relatives(const struct session *session)
@@ -127,12 +129,50 @@ static void number_attempts(const struct session *session)
     map_free(&attempts);
 }
 
+/* Whether an attempt has other ranks than an earlier one, and ran at the same time. */
+static bool completes(const struct session *session, uint32_t attempt, uint32_t earlier)
+{
+    struct array ranks = RANK_SET_EMPTY;
+    uint64_t end_us = 0;
+    array_each (struct process *, process, &session->processes) {
+        if (process_is_rank(*process) && (*process)->attempt == earlier) {
+            rank_set_add(&ranks, process_rank(*process));
+            end_us = MAX_OF(end_us, (*process)->end_us);
+        }
+    }
+    bool fits = true;
+    array_each (struct process *, process, &session->processes)
+        if (process_is_rank(*process) && (*process)->attempt == attempt)
+            fits &= !rank_set_holds(&ranks, process_rank(*process)) &&
+                    process_start_us(*process) < end_us;
+    array_free(&ranks);
+    return fits;
+}
+
+/* An agent also counts a restart that never got as far as allocating, and its peers do not. */
+static void merge_attempts(const struct session *session)
+{
+    for (uint32_t earlier = 0;;) {
+        uint32_t next = UINT32_MAX;
+        array_each (struct process *, process, &session->processes)
+            if (process_is_rank(*process) && (*process)->attempt > earlier)
+                next = MIN_OF(next, (*process)->attempt);
+        if (next == UINT32_MAX)
+            return;
+        if (!completes(session, next, earlier))
+            earlier = next;
+        array_each (struct process *, process, &session->processes)
+            (*process)->attempt = (*process)->attempt == next ? earlier : (*process)->attempt;
+    }
+}
+
 void session_settle_roles(struct session *session)
 {
     struct map relatives = index_relatives(session);
     correct_roles(session, &relatives);
     array_sort(&session->processes, compare_starts);
     number_attempts(session);
+    merge_attempts(session);
     array_each (struct process *, process, &session->processes) {
         const struct process *parent = parent_of(&relatives, *process);
         if (parent && process_is_worker(*process))

@@ -26,7 +26,8 @@ json_t *summary_file_json(const struct session *session, json_t *processes)
 static void visit_process(struct fields fields, struct process *process)
 {
     process->status = field_choice(fields, "status", process->status, STATUS_INTERRUPTED + 1);
-    process->ending.kind = field_choice(fields, "ending", (int)process->ending.kind, ENDING_SIGNAL + 1);
+    process->ending.kind =
+        field_choice(fields, "ending", (int)process->ending.kind, ENDING_SIGNAL + 1);
     FIELD(fields, "ending_code", process->ending.code);
     FIELD(fields, "ending_us", process->ending.time_us);
     FIELD(fields, "end_is_missing", process->end_is_missing);
@@ -55,7 +56,8 @@ json_t *summary_process_json(const struct process *process)
 static bool looks_like_one(const char *path)
 {
     struct array start = ARRAY_OF(char);
-    bool is_one = file_load(path, SNIFFED_BYTES, &start) && strstr(start.items, "\"" MAGIC_KEY "\"");
+    bool is_one =
+        file_load(path, SNIFFED_BYTES, &start) && strstr(start.items, "\"" MAGIC_KEY "\"");
     array_free(&start);
     return is_one;
 }
@@ -87,9 +89,11 @@ bool summary_file_load(struct catalog *catalog, const char *path)
     json_error_t error;
     struct fields file = {json_load_file(path, 0, &error), true};
     if (!file.object)
-        lines_add(&catalog->skipped, "%s: a summary that is cut short or damaged (line %d: %s)", path, error.line, error.text);
+        lines_add(&catalog->skipped, "%s: a summary that is cut short or damaged (line %d: %s)",
+                  path, error.line, error.text);
     else if (field_number(file, MAGIC_KEY, 0) > SUMMARY_VERSION)
-        lines_add(&catalog->skipped, "%s: a summary from a newer stormlog (upgrade stormlog)", path);
+        lines_add(&catalog->skipped, "%s: a summary from a newer stormlog (upgrade stormlog)",
+                  path);
     else
         add_processes(catalog, path, file);
     json_decref(file.object);

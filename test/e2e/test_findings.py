@@ -1,11 +1,12 @@
 """Real framework programs, sick and healthy, against what is known to be true of each."""
 
 import json
+import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
-from harness import MIB, SCHEMA, place
+from harness import MIB, PROGRAMS, SCHEMA, line_of, place, tensors_variables, tool_path
 from scenarios import HEALTHY, MODEL_STATE, SCENARIOS, SICK, Recorder
 
 
@@ -141,3 +142,33 @@ def test_a_backward_allocation_names_its_autograd_node(recorder, work):
     recorder.record(SCENARIOS["state_cuda_sgd_fp32"], work)
     sites = main_pool(work.analyze(), "cuda:0")["live_sites"]
     assert "EmbeddingBackward0" in {site["operation"] for site in sites}
+
+
+def test_a_leak_is_found_in_a_recording_whose_start_is_gone(work):
+    command = [sys.executable, PROGRAMS / "long_leak.py", 30000]
+    work.run(command, variables=tensors_variables(STORMLOG_MAX_SIZE="1M"))
+    assert work.segments()[0].name != "000001.slog"
+    report = work.analyze()
+    leak = finding_of(report, "leak")
+    assert place(leak["sites"][0]) == ("long_leak.py", line_of("long_leak.py", "# leaks"))
+    assert leak["figures"]["bytes_per_step"] == pytest.approx(MIB / 10, rel=0.05)
+    assert leak["bytes"] == pytest.approx(3000 * MIB, rel=0.01)
+    loop = main_process(report)["loop"]
+    assert loop["estimated"]
+    assert loop["steps"] == pytest.approx(30000, rel=0.05)
+
+
+@pytest.mark.measures_memory
+def test_the_analysis_needs_no_more_memory_for_a_longer_run(work):
+    def peak_kib(steps):
+        work.clear()
+        work.run(
+            [sys.executable, PROGRAMS / "long_leak.py", steps, "healthy"],
+            variables=tensors_variables(),
+        )
+        # A child's peak starts at its parent's size, so the parent must be a small one.
+        code = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], {}), 0)[2].ru_maxrss)"
+        command = [sys.executable, "-S", "-c", code, tool_path("analyze"), "-o", "report"]
+        return int(work.run(command, preload=False).stdout)
+
+    assert peak_kib(40000) < peak_kib(4000) + 2048

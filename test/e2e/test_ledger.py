@@ -70,7 +70,7 @@ def test_a_job_is_never_its_own_neighbour(work, pids):
 
 def test_a_small_neighbour_is_shown_and_not_blamed(work):
     _, oom, _ = crowd(work, neighbour=40, SIMGPU_NVML_PIDS="host")
-    assert (oom["cause"], oom["ledger"]["other_process_bytes"]) == ("unknown", 40 * MIB + CONTEXT)
+    assert (oom["cause"], oom["ledger"]["other_process_bytes"]) == ("leak", 40 * MIB + CONTEXT)
 
 
 def test_a_library_that_took_the_memory_is_named_with_both_stacks(work):

@@ -146,7 +146,8 @@ def test_backward_allocations_carry_the_line_that_called_backward(work, wheel):
                 frame["line"] for frame in event["stack"] if frame["file"].endswith("/backward.py")
             )
             for event in allocations
-            if event["size_bytes"] == size_bytes and event["flags"] == flags
+            if event["size_bytes"] == size_bytes
+            and event["flags"].replace("no_grad", "").strip() == flags
         }
 
     def line(marker):

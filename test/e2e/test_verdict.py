@@ -92,7 +92,7 @@ def test_an_oom_that_ends_the_job_is_fatal(work, name, certainty):
     result, (oom,) = fail(work, name)
     assert oom["fatal_certainty"] == certainty
     assert ("exited 1 after an OOM" in verdict_in(result)[1]) == (certainty == "inferred")
-    assert (oom["cause"], oom["requested_bytes"]) == ("unknown", 64 * MIB)
+    assert (oom["cause"], oom["requested_bytes"]) == ("leak", 64 * MIB)
     assert place(oom["site"]) == place(oom["sites"][0]) == at("each tensor")
 
 
@@ -141,7 +141,7 @@ def test_torchrun_still_blames_the_right_rank(work, through_run):
     assert re.search(r"Root Cause.*?rank +: 1 .*?exitcode +: 1 ", before, re.DOTALL)
     assert "stormlog: rank 1 ran out of memory on cuda:1" in before
     assert verdict.startswith("stormlog: out of memory on cuda:1 (rank 1,")
-    assert result.stderr.count("Cause: unknown") == 1
+    assert result.stderr.count("Cause: leak") == 1
 
     (session,) = work.sessions()
     assert session["status"] == "failed"

@@ -18,10 +18,12 @@ struct shard shard_parse(const char *text)
     int length = 0;
     if (!strcmp(text, "launcher")) {
         if (rank.rank < 0 || rank.rank >= rank.world_size)
-            cli_fail(EXIT_USAGE, "--shard launcher: no launcher has given this process a rank (run it under srun or mpirun)");
+            cli_fail(EXIT_USAGE, "--shard launcher: no launcher has given this process a rank (run "
+                                 "it under srun or mpirun)");
         return (struct shard){rank.rank, rank.world_size};
     }
-    if (sscanf(text, "%8u/%8u%n", &shard.index, &shard.count, &length) != 2 || text[length] || shard.index >= shard.count)
+    if (sscanf(text, "%8u/%8u%n", &shard.index, &shard.count, &length) != 2 || text[length] ||
+        shard.index >= shard.count)
         cli_fail(EXIT_USAGE, "--shard %s: not \"launcher\", or a share from 0/N to N-1/N", text);
     return shard;
 }
@@ -42,8 +44,9 @@ void shard_select(struct shard shard, struct selection *selection)
         host_of(&hosts, *process);
     size_t kept = 0;
     array_each (struct process *, process, processes) {
-        size_t number = hosts.items.count >= shard.count ? host_of(&hosts, *process)->number - 1
-                                                         : (size_t)MAX_OF(process_rank(*process), 0);
+        size_t number = hosts.items.count >= shard.count
+                            ? host_of(&hosts, *process)->number - 1
+                            : (size_t)MAX_OF(process_rank(*process), 0);
         if (number % shard.count == shard.index)
             *(struct process **)array_at(processes, kept++) = *process;
     }
