@@ -61,8 +61,7 @@ static void list_rows(struct ranks *ranks, const struct array *processes, const 
         struct rank_row *last =
             ranks->rows.count ? array_at(&ranks->rows, ranks->rows.count - 1) : NULL;
         if (process_is_rank(process) && process->ending.kind != ENDING_EXEC)
-            last = memcpy(must(array_push(&ranks->rows)), (struct rank_row[]){row_of(*item)},
-                          sizeof *last);
+            *(struct rank_row *)must(array_push(&ranks->rows)) = row_of(*item);
         else if (last && last->rank == process_rank(process))
             last->workers += process_is_worker(process);
         else

@@ -244,7 +244,7 @@ static void cast_line(const struct frames *frames, const struct frame *line, enu
 
 static bool repeats(const struct frame *frame, const struct habit *habit)
 {
-    return habit->repeats >= FEWEST_REPEATS &&
+    return frame && habit->repeats >= FEWEST_REPEATS &&
            !(frame->traits & (TRAITS_OF_BUILDING | TRAIT_OPTIMIZER | TRAIT_BACKWARD));
 }
 

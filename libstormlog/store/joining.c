@@ -101,11 +101,9 @@ static void add_parts(struct array *parts, const struct session *session, size_t
 static struct array find_parts(const struct array *sessions)
 {
     struct array parts = ARRAY_OF(struct part);
-    for (size_t index = 0; index < sessions->count; index++) {
-        const struct session *session = array_at(sessions, index);
+    array_each (const struct session, session, sessions)
         if (is_minted(session->id))
-            add_parts(&parts, session, index);
-    }
+            add_parts(&parts, session, session - (const struct session *)sessions->items);
     return parts;
 }
 

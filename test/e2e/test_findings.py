@@ -167,7 +167,8 @@ def test_the_analysis_needs_no_more_memory_for_a_longer_run(work):
             variables=tensors_variables(),
         )
         # A child's peak starts at its parent's size, so the parent must be a small one.
-        code = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], {}), 0)[2].ru_maxrss)"
+        spawn = "os.posix_spawn(sys.argv[1], sys.argv[1:], {})"
+        code = f"import os, sys; print(os.wait4({spawn}, 0)[2].ru_maxrss)"
         command = [sys.executable, "-S", "-c", code, tool_path("analyze"), "-o", "report"]
         return int(work.run(command, preload=False).stdout)
 

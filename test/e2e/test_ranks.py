@@ -195,7 +195,7 @@ def test_two_torchrun_agents_and_an_elastic_restart_are_one_session(work):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    options = f"--nnodes 2 --max-restarts 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:{port} --rdzv-id none"
+    options = f"--nnodes 2 --max-restarts 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:{port}"
     command = torchrun(*options.split(), PROGRAMS / "distributed.py", "leak")
     assert run_together(work, [(command, TORCHRUN_VARIABLES)] * 2) == [0, 0]
     (session,) = work.sessions()

@@ -1,4 +1,4 @@
-"""Runs seeded workloads, each in a fork of its own, and prints what PyTorch's allocator made of each.
+"""Runs seeded workloads, each in a fork, and prints what PyTorch's allocator made of each.
 
 Standard input has one JSON object for each: its `workload` (a seed or a model's name), the device's
 `capacity` in bytes, the allocator's `setting`, and whether it is `recorded`.
