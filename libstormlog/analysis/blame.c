@@ -4,7 +4,8 @@
 
 enum {
     /* A stack that ran once or twice, to warm up, has not shown that it is harmless. */
-    FEWEST_INNOCENT_ALLOCATIONS = 3
+    FEWEST_INNOCENT_ALLOCATIONS = 3,
+    MOST_TRACED_SITES = 16,
 };
 
 struct member {
@@ -80,18 +81,39 @@ static struct frame *separating_line(struct frame *stack, const struct map *endi
     return NULL;
 }
 
+/* Memory that a library takes from the driver is no Python value. */
+static struct frame *holder_of(const struct site *site, struct frames *frames,
+                               const struct array *facts)
+{
+    return site->stack && site->stack->language != LANGUAGE_NATIVE
+               ? likely_holder(frames, site->user_frame, facts)
+               : NULL;
+}
+
+/* A caller that keeps what it is given, `history.append(evaluate())`, is on the stack too. */
+static struct array lift_to_holders(struct array *sites, struct frames *frames,
+                                    const struct array *facts)
+{
+    struct map groups = SITE_GROUPS_EMPTY;
+    for (size_t index = 0; index < sites->count; index++) {
+        struct site site = *(struct site *)array_at(sites, index);
+        struct frame *holder = index < MOST_TRACED_SITES ? holder_of(&site, frames, facts) : NULL;
+        if (holder != site.user_frame && frame_is_under(site.user_frame, holder))
+            site = (struct site){holder, holder, site.stack, .bytes = site.bytes,
+                                 .blocks = site.blocks};
+        site_groups_add(&groups, site, (struct usage){site.bytes, site.blocks});
+    }
+    array_free(sites);
+    return site_groups_finish(&groups);
+}
+
 static void add_holder(struct array *sites, struct frames *frames, const struct array *facts)
 {
-    if (!sites->count)
-        return;
-    struct site holder = *(struct site *)sites->items;
-    struct frame *line = likely_holder(frames, holder.user_frame, facts);
-    if (!line)
-        return;
-    holder.frame = holder.user_frame = holder.stack = line;
-    holder.operation = NULL;
-    holder.is_holder = true;
-    *(struct site *)must(array_insert(sites, 1)) = holder;
+    struct site site = sites->count ? *(struct site *)sites->items : (struct site){0};
+    struct frame *line = holder_of(&site, frames, facts);
+    if (line && line != site.user_frame)
+        *(struct site *)must(array_insert(sites, 1)) = (struct site){
+            line, line, line, .bytes = site.bytes, .blocks = site.blocks, .is_holder = true};
 }
 
 struct array blame(const struct shape *shape, const struct map *guilty, const struct array *facts)
@@ -108,6 +130,7 @@ struct array blame(const struct shape *shape, const struct map *guilty, const st
     map_free(&endings);
     map_free(&spreads);
     struct array sites = site_groups_finish(&groups);
+    sites = lift_to_holders(&sites, shape->frames, facts);
     add_holder(&sites, shape->frames, facts);
     return sites;
 }

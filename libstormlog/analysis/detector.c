@@ -72,6 +72,13 @@ void detectors_on_oom(struct detectors *detectors, const struct state *state,
             TABLE[row]->on_oom(detectors->selves[row], detectors->watch, state, oom);
 }
 
+void detectors_on_glimpse(struct detectors *detectors, const struct state *state)
+{
+    for (size_t row = 0; row < COUNT_OF(TABLE); row++)
+        if (TABLE[row]->on_glimpse)
+            TABLE[row]->on_glimpse(detectors->selves[row], detectors->watch, state);
+}
+
 void detectors_finish(struct detectors *detectors, const struct state *state)
 {
     end(detectors, state);

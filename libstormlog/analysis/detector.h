@@ -35,6 +35,8 @@ struct detector {
     void (*on_end)(void *self, struct watch *watch, const struct state *state);
     /* Also frees what `self` holds. */
     void (*finish)(void *self, struct watch *watch, const struct state *state);
+    /* A moment of a stretch that a quick replay skips. */
+    void (*on_glimpse)(void *self, struct watch *watch, const struct state *state);
 };
 
 extern const struct detector RANK_WATCH_DETECTOR;
@@ -52,6 +54,7 @@ void detectors_on_event(struct detectors *detectors, const struct state *state,
                         const struct event *event);
 void detectors_on_oom(struct detectors *detectors, const struct state *state,
                       struct oom_report *oom);
+void detectors_on_glimpse(struct detectors *detectors, const struct state *state);
 void detectors_finish(struct detectors *detectors, const struct state *state);
 
 /* The size of the pool's device; for the host, the cgroup's limit. 0 if that is not known. */

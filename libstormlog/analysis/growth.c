@@ -131,6 +131,9 @@ static void judge_series(struct leak *leak, const struct growth_log *log, const 
     struct growth blocks = trend_judge(&series->blocks, &log->ruler);
     if (!bytes.amount || !(bytes.is_unbounded || blocks.is_unbounded))
         return;
+    if (log->habit_steps &&
+        bytes.amount / 2 <= habit_of(&shape->habits, series->frame)->bytes / log->habit_steps)
+        return;
     if (!blocks.is_unbounded && is_state(series, shape)) {
         leak->swelling_bytes += series->bytes.latest;
         return;

@@ -9,6 +9,8 @@ struct growth_log {
     struct ruler ruler;
     struct map series;
     uint64_t next_sample_event;
+    /* Where samples fall anywhere within a step: the steps that the habits were learned from. */
+    uint64_t habit_steps;
     uint64_t allocated_bytes; /* since the first sample */
     /* What the model has allocated by the start of each stretch, and by now: */
     uint64_t model_bytes_at[TREND_STRETCHES];

@@ -34,10 +34,15 @@ static bool has_any(const char *text, const char *const *needles, size_t count)
     return false;
 }
 
+static bool is_copied(const char *text)
+{
+    return has_any(text, COPYING_SUFFIXES, COUNT_OF(COPYING_SUFFIXES)) ||
+           has_any(text, COPYING_CALLS, COUNT_OF(COPYING_CALLS));
+}
+
 static bool mentions(const char *text, const struct array *names)
 {
-    if (has_any(text, COPYING_SUFFIXES, COUNT_OF(COPYING_SUFFIXES)) ||
-        has_any(text, COPYING_CALLS, COUNT_OF(COPYING_CALLS)))
+    if (is_copied(text))
         return false;
     array_each (char *, name, names)
         for (const char *at = text; (at = strstr(at, *name)); at++)
@@ -82,37 +87,79 @@ static bool ends_function(const char *statement)
            starts_with(statement, "class ") || starts_with(statement, "@");
 }
 
-/* Follows the result through assignments. Returns how many lines on it is stored, or 0. */
-static uint32_t lines_to_store(const char *text, bool is_module)
+enum flow {
+    FLOW_LOST,
+    FLOW_STORED,
+    FLOW_RETURNED,
+};
+
+/* A copy that this line makes is the block itself, but a number is not. */
+static bool ends_in_number(const char *statement)
+{
+    return strstr(statement, ".item(") || strstr(statement, ".tolist(");
+}
+
+static enum flow flow_of_first(const char *statement, struct array *names)
+{
+    const char *stored = stored_part(statement);
+    if (ends_in_number(statement))
+        return FLOW_LOST;
+    if (stored || starts_with(statement, "return "))
+        return stored ? FLOW_STORED : FLOW_RETURNED;
+    if (assigned_part(statement))
+        add_targets(names, statement);
+    return FLOW_LOST;
+}
+
+static enum flow flow_of_later(const char *statement, struct array *names)
+{
+    const char *stored = stored_part(statement);
+    const char *assigned = assigned_part(statement);
+    if (stored && mentions(stored, names))
+        return FLOW_STORED;
+    if (starts_with(statement, "return ") && mentions(statement, names))
+        return FLOW_RETURNED;
+    if (assigned && mentions(assigned, names))
+        add_targets(names, statement);
+    return FLOW_LOST;
+}
+
+/* Follows the first line's result through assignments, to `*offset` lines further on. */
+static enum flow follow(const char *text, bool is_module, uint32_t *offset)
 {
     struct array names = ARRAY_OF(char *);
-    uint32_t found = 0;
-    for (uint32_t offset = 0; offset < MOST_LINES && *text && !found; offset++) {
+    enum flow flow = FLOW_LOST;
+    for (uint32_t number = 0; number < MOST_LINES && *text && flow == FLOW_LOST; number++) {
         size_t indent = strspn(text, " \t");
         char *statement = must(strndup(text + indent, strcspn(text + indent, "#\r\n")));
-        const char *stored = stored_part(statement);
-        const char *assigned = assigned_part(statement);
-        bool is_over = offset ? ends_function(statement) || (!indent && *statement && !is_module)
-                              : stored || !assigned;
-        if (!is_over && stored && mentions(stored, &names))
-            found = offset;
-        else if (!is_over && assigned && (!offset || mentions(assigned, &names)))
-            add_targets(&names, statement);
+        bool is_over = number && (!names.count || ends_function(statement) ||
+                                  (!indent && *statement && !is_module));
+        if (!is_over)
+            flow = (number ? flow_of_later : flow_of_first)(statement, &names);
         free(statement);
+        *offset = number;
         text = is_over ? "" : source_seek(text, 2);
     }
     names_free(&names);
-    return found;
+    return flow;
 }
 
 struct frame *likely_holder(struct frames *frames, const struct frame *line,
                             const struct array *facts)
 {
     struct array text = ARRAY_OF(char);
-    uint32_t offset = 0;
-    if (line && line->language == LANGUAGE_PYTHON && source_load(line, facts, &text))
-        offset = lines_to_store(source_seek(text.items, line->line),
-                                !strcmp(line->function, "<module>"));
+    struct frame *holder = NULL;
+    for (enum flow flow = FLOW_RETURNED; line && flow == FLOW_RETURNED; line = line->parent) {
+        uint32_t offset = 0;
+        if (line->owner != FRAME_USER)
+            continue;
+        flow = line->language == LANGUAGE_PYTHON && source_load(line, facts, &text)
+                   ? follow(source_seek(text.items, line->line),
+                            !strcmp(line->function, "<module>"), &offset)
+                   : FLOW_LOST;
+        if (flow == FLOW_STORED)
+            holder = frames_sibling(frames, line, line->line + offset);
+    }
     array_free(&text);
-    return offset ? frames_sibling(frames, line, line->line + offset) : NULL;
+    return holder;
 }

@@ -3,7 +3,7 @@
 
 #include "replay/frames.h"
 
-/* The later line of the same Python function that adds this line's result to a container or a
- * sum, such as `losses.append(loss)`. NULL if there is none, or this line does so itself. */
+/* The line that adds this line's result to a container or a sum, such as `losses.append(loss)`:
+ * itself, a later one of its function or, if the result is returned, one of a caller. Or NULL. */
 struct frame *likely_holder(struct frames *frames, const struct frame *line,
                             const struct array *facts);

@@ -13,6 +13,7 @@
 enum {
     /* A short loop with no training is as likely to be loading something. */
     FEWEST_ROUNDS = 8,
+    FEWEST_BARE_ROUNDS = 16, /* where each allocates only one thing */
     /* A leak is harmless below this pace, unless it would fill the device within a long run. */
     HARMFUL_BYTES_PER_STEP = 64 << 10,
     LONG_RUN_STEPS = 100 * 1000,
@@ -25,6 +26,7 @@ enum {
 struct leaks {
     struct growth_log steps;
     struct growth_log last_loop;
+    struct growth_log glimpses; /* a slow leak shows only over more than a quick replay reads */
     uint64_t last_rounds;
     struct usage allocated;
     struct usage before_step;
@@ -49,6 +51,7 @@ static void start(void *self, struct watch *watch)
     (void)watch;
     growth_log_init(&leaks->steps);
     growth_log_init(&leaks->last_loop);
+    growth_log_init(&leaks->glimpses);
     leaks->at_oom = MAP_OF(struct verdict);
     leaks->released = leaks->gone = MAP_OF(uint64_t);
 }
@@ -64,7 +67,16 @@ static void on_step(void *self, struct watch *watch, const struct state *state)
             MAX_OF(largest->blocks, leaks->allocated.blocks - leaks->before_step.blocks);
     }
     leaks->before_step = leaks->allocated;
+    leaks->glimpses.habit_steps++;
     growth_log_sample(&leaks->steps, &watch->process->shape, state, step);
+}
+
+static void on_glimpse(void *self, struct watch *watch, const struct state *state)
+{
+    const struct shape *shape = &watch->process->shape;
+    if (shape->loop.events_per_step)
+        growth_log_sample(&((struct leaks *)self)->glimpses, shape, state,
+                          state->totals.events / shape->loop.events_per_step + 1);
 }
 
 /* A job that gathers results, lets them go and carries on has not leaked them. */
@@ -186,6 +198,11 @@ static struct verdict judge_at_oom(struct leaks *leaks, const struct watch *watc
         watch->tracker->position.step, oom->number};
     struct verdict last = {pool, growth_log_judge(&leaks->last_loop, shape, pool, will_train),
                            false, leaks->last_rounds, oom->number};
+    struct leak slow = growth_log_judge(&leaks->glimpses, shape, pool, false);
+    slow.only_fills = false;
+    bool prefers_slow = slow.total.bytes > 2 * steps.leak.total.bytes;
+    map_free(prefers_slow ? &steps.leak.tally : &slow.tally);
+    steps.leak = prefers_slow ? slow : steps.leak;
     bool in_loop = shape->loop.trains ||
                    habit_of(&shape->habits, oom->site.stack)->allocations > 1 ||
                    steps.rounds >= FEWEST_ROUNDS;
@@ -243,6 +260,8 @@ static void on_oom(void *self, struct watch *watch, const struct state *state,
 {
     struct leaks *leaks = self;
     struct verdict worst = {0};
+    if (leaks->glimpses.ruler.samples && !state->totals.ooms)
+        on_glimpse(self, watch, state);
     map_each (const struct pool, pool, &state->pools) {
         if (!pools_compete(pool->id, oom->event.pool))
             continue;
@@ -346,7 +365,8 @@ static bool is_main_loop(const struct leaks *leaks, const struct watch *watch)
                       leaks->before_step.blocks + leaks->largest_step.blocks <
                           all->blocks - all->blocks / SEQUEL_DIVISOR;
     return loop->trains || loop->beat == BEAT_MARKS ||
-           (loop->beat != BEAT_REPEAT && watch->tracker->position.step >= FEWEST_ROUNDS &&
+           (watch->tracker->position.step >=
+                (loop->beat == BEAT_REPEAT ? FEWEST_BARE_ROUNDS : FEWEST_ROUNDS) &&
             !has_sequel);
 }
 
@@ -375,6 +395,7 @@ static void finish(void *self, struct watch *watch, const struct state *state)
     map_free(&leaks->gone);
     growth_log_free(&leaks->steps);
     growth_log_free(&leaks->last_loop);
+    growth_log_free(&leaks->glimpses);
 }
 
 const struct detector LEAK_DETECTOR = {
@@ -386,4 +407,5 @@ const struct detector LEAK_DETECTOR = {
     on_oom,
     on_end,
     finish,
+    on_glimpse,
 };

@@ -193,6 +193,11 @@ static void observe(void *context, const struct state *state, const struct event
     builder->recent[builder->recent_count++ % LAST_EVENTS] = with_block(state, event);
 }
 
+static void glimpse(void *context, const struct state *state)
+{
+    detectors_on_glimpse(((struct builder *)context)->detectors, state);
+}
+
 /* Python frees most tensors as it shuts down. What the job still held is what it had before. */
 static void use_live_from(struct array *pools, struct array *earlier_pools)
 {
@@ -246,7 +251,8 @@ struct process_report *process_report_build(struct process *process,
     struct watch watch = {result, scope, &builder.tracker, &builder.ooms};
     builder.detectors = detectors_start(&watch);
     builder.spans = span_watcher_start(&result->frames);
-    struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe};
+    struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe,
+                               .on_glimpse = glimpse};
     struct state state;
     struct coverage coverage;
     replay_process(process, &plan, &state, &coverage);

@@ -1,21 +1,32 @@
 #include "format/map.h"
 
-#include "format/hash.h"
-
 #include <stdlib.h>
+#include <string.h>
 
 static uint64_t key_of(const struct map *map, uint32_t slot_value)
 {
     return *(const uint64_t *)array_at(&map->items, slot_value - 1);
 }
 
+/* Fibonacci hashing, which spreads counters and aligned addresses more evenly than chance does. */
 static size_t home_of(const struct map *map, uint64_t key)
 {
-    return hash_pair(key, 0) & (map->slot_count - 1);
+    return (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctzl(map->slot_count));
+}
+
+/* A collision costs a mispredicted branch, so a map is kept sparse while that costs little. */
+static bool is_crowded(const struct map *map)
+{
+    enum {
+        MOST_SPARSE_SLOTS = 1 << 15
+    };
+    if (map->slot_count < MOST_SPARSE_SLOTS)
+        return map->items.count * 8 >= map->slot_count;
+    return map->items.count * 4 >= map->slot_count * 3;
 }
 
 /* The slot that holds the key, or the empty one where it belongs. */
-static size_t probe(const struct map *map, uint64_t key)
+static inline size_t probe(const struct map *map, uint64_t key)
 {
     size_t slot = home_of(map, key);
     while (map->slots[slot] && key_of(map, map->slots[slot]) != key)
@@ -49,7 +60,7 @@ void *map_find(const struct map *map, uint64_t key)
 
 void *map_obtain(struct map *map, uint64_t key)
 {
-    if (map->items.count * 4 >= map->slot_count * 3 && !grow(map))
+    if (is_crowded(map) && !grow(map))
         return NULL;
     size_t slot = probe(map, key);
     if (map->slots[slot])

@@ -1,7 +1,7 @@
 /* The hash map. An item is a struct whose first member is its uint64_t key.
  *
- * Items lie packed in an array, so a map costs its items plus 6 to 11 bytes each. Adding or
- * removing an item makes pointers to the others stale. */
+ * Items lie packed in an array, so a large map costs its items plus 6 to 11 bytes each. Adding
+ * or removing an item makes pointers to the others stale. */
 #pragma once
 
 #include "format/array.h"

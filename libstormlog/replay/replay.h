@@ -14,6 +14,8 @@ struct replay_plan {
     /* Each may be NULL. The state is as it was just before the event. */
     void (*on_event)(void *context, const struct state *state, const struct event *event);
     void (*on_summary)(void *context, const struct state *state, const struct event *event);
+    /* With `ooms_only`, the checkpoints of a few dozen of the segments that are skipped. */
+    void (*on_glimpse)(void *context, const struct state *state);
 };
 
 /* How much of the process the replay saw. */

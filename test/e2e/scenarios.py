@@ -93,6 +93,8 @@ SICK = [
     sick("trainer_predictions", overlay="accelerate", capacity_mib=1024, cause="leak",
          finding="leak", steps=6),
     sick("inference_with_graphs", capacity_mib=1024, cause="leak", finding="leak"),
+    sick("returned_result", finding="leak", steps=30),
+    sick("bare_list", finding="leak", steps=40),
     sick("hidden_state", finding="leak", steps=25),
     sick("tf_eager_outputs", 1000, env="tf", capacity_mib=1024, cause="leak", finding="leak"),
     sick("tf_eager_outputs_early", 50, program="tf_eager_outputs", env="tf", capacity_mib=1024,

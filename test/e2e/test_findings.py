@@ -145,7 +145,7 @@ def test_a_backward_allocation_names_its_autograd_node(recorder, work):
 
 
 def test_a_leak_is_found_in_a_recording_whose_start_is_gone(work):
-    command = [sys.executable, PROGRAMS / "long_leak.py", 30000]
+    command = [sys.executable, PROGRAMS / "long_leak.py", 30000, 10]
     work.run(command, variables=tensors_variables(STORMLOG_MAX_SIZE="1M"))
     assert work.segments()[0].name != "000001.slog"
     report = work.analyze()
@@ -158,12 +158,21 @@ def test_a_leak_is_found_in_a_recording_whose_start_is_gone(work):
     assert loop["steps"] == pytest.approx(30000, rel=0.05)
 
 
+def test_a_verdict_sees_a_leak_too_slow_for_the_segments_that_it_replays(work):
+    command = [sys.executable, PROGRAMS / "long_leak.py", 20000, 2000, "fail"]
+    work.run(command, 1, variables=tensors_variables(STORMLOG_MAX_SIZE="4M"))
+    assert len(work.segments()) > 6
+    (oom,) = json.loads(work.tool("oom", "--format", "json", status=3).stdout)["ooms"]
+    assert "more every step" in oom["reason"]
+    assert place(oom["sites"][0]) == ("long_leak.py", line_of("long_leak.py", "# leaks"))
+
+
 @pytest.mark.measures_memory
 def test_the_analysis_needs_no_more_memory_for_a_longer_run(work):
     def peak_kib(steps):
         work.clear()
         work.run(
-            [sys.executable, PROGRAMS / "long_leak.py", steps, "healthy"],
+            [sys.executable, PROGRAMS / "long_leak.py", steps, steps],
             variables=tensors_variables(),
         )
         # A child's peak starts at its parent's size, so the parent must be a small one.
