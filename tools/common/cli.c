@@ -69,9 +69,19 @@ static void on_interrupt(int number)
 
 static void store(const struct cli *cli, int code)
 {
-    for (const struct cli_option *option = cli->options; option->name; option++)
-        if (code == option->letter || code == FIRST_CODE + (option - cli->options))
+    static char *lists[MOST_OPTIONS];
+    for (const struct cli_option *option = cli->options; option->name; option++) {
+        size_t index = option - cli->options;
+        if (code != option->letter && code != FIRST_CODE + (int)index)
+            continue;
+        if (option->is_list && *option->value) {
+            char *longer = text_format("%s,%s", *option->value, optarg);
+            free(lists[index]);
+            *option->value = lists[index] = longer;
+        } else {
             *option->value = option->argument ? optarg : "1";
+        }
+    }
 }
 
 int cli_parse(const struct cli *cli, int count, char **arguments)

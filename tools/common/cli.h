@@ -22,6 +22,7 @@ struct cli_option {
     const char *argument; /* NULL for a flag */
     const char *help;
     const char **value;
+    bool is_list; /* given again, it adds to its value after a comma */
 };
 
 struct cli {
