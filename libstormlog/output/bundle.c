@@ -10,6 +10,7 @@
 #include "store/segment_reader.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -62,29 +63,39 @@ static int copy_recording(const char *folder, const struct oom_report *oom)
     return error;
 }
 
-static FILE *create_stream(const char *folder, const char *name)
+FILE *bundle_create_stream(const char *folder, const char *name)
 {
     int descriptor = file_create(PATH_IN(folder, name));
     errno = descriptor < 0 ? -descriptor : 0;
     return descriptor < 0 ? NULL : must(fdopen(descriptor, "w"));
 }
 
-static int close_stream(FILE *out)
+int bundle_close_stream(FILE *out)
 {
     bool failed = ferror(out);
     return fclose(out) != 0 || failed ? (errno ? -errno : -EIO) : 0;
 }
 
-static int write_json(const char *folder, const char *name, json_t *value)
+int bundle_write_json(const char *folder, const char *name, json_t *value)
 {
-    FILE *out = create_stream(folder, name);
+    FILE *out = bundle_create_stream(folder, name);
     if (!out) {
         int error = -errno;
         json_decref(value);
         return error;
     }
     json_print(out, value);
-    return close_stream(out);
+    return bundle_close_stream(out);
+}
+
+int bundle_write_symbols(const char *folder, const struct symbols *symbols)
+{
+    int descriptor = file_create(PATH_IN(folder, BUNDLE_SYMBOLS_NAME));
+    if (descriptor < 0)
+        return descriptor;
+    int error = symbols_save(symbols, descriptor) ? 0 : -EIO;
+    close(descriptor);
+    return error;
 }
 
 static int write_verdicts(const char *folder, const struct report *report,
@@ -94,19 +105,14 @@ static int write_verdicts(const char *folder, const struct report *report,
     struct report single = *report;
     single.processes = (struct array){&process, 1, 1, sizeof process};
     single.ooms = (struct array){(void *)oom, 1, 1, sizeof *oom};
-    int error = write_json(folder, BUNDLE_JSON_NAME, report_json(&single, SIZE_MAX));
-    FILE *out = error ? NULL : create_stream(folder, BUNDLE_TEXT_NAME);
+    int error = bundle_write_json(folder, BUNDLE_JSON_NAME, report_json(&single, SIZE_MAX));
+    FILE *out = error ? NULL : bundle_create_stream(folder, BUNDLE_TEXT_NAME);
     if (!out)
         return error ? error : -errno;
     print_explanation(out, report, oom);
-    error = close_stream(out);
+    error = bundle_close_stream(out);
     /* By now every native frame that the verdict shows has been looked up. */
-    int descriptor = error ? error : file_create(PATH_IN(folder, BUNDLE_SYMBOLS_NAME));
-    if (descriptor < 0)
-        return descriptor;
-    error = symbols_save(symbols, descriptor) ? 0 : -EIO;
-    close(descriptor);
-    return error;
+    return error ? error : bundle_write_symbols(folder, symbols);
 }
 
 static json_t *manifest_json(const struct report *report, const struct oom_report *oom)
@@ -128,15 +134,21 @@ static bool is_bundle_of(const char *path, json_t *manifest)
     return same;
 }
 
-/* Takes a folder that this run has just made. */
-static void discard(const char *folder)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
-    struct array names;
-    directory_list(folder, &names);
-    array_each (char *, name, &names)
-        unlink(PATH_IN(folder, *name));
-    names_free(&names);
-    rmdir(folder);
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void bundle_discard_draft(const char *folder)
+{
+    enum {
+        MOST_DESCRIPTORS = 4
+    };
+    nftw(folder, remove_entry, MOST_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }
 
 int bundle_write(const char *path, const struct report *report, const struct oom_report *oom,
@@ -152,7 +164,7 @@ int bundle_write(const char *path, const struct report *report, const struct oom
         error = -errno;
         goto release;
     }
-    error = write_json(draft.text, BUNDLE_MANIFEST_NAME, json_incref(manifest));
+    error = bundle_write_json(draft.text, BUNDLE_MANIFEST_NAME, json_incref(manifest));
     if (!error)
         error = copy_recording(draft.text, oom);
     if (!error)
@@ -160,7 +172,7 @@ int bundle_write(const char *path, const struct report *report, const struct oom
     if (!error && rename(draft.text, path) != 0)
         error = -errno;
     if (error) {
-        discard(draft.text);
+        bundle_discard_draft(draft.text);
         error = is_bundle_of(path, manifest) ? 0 : error;
     }
 release:

@@ -1,0 +1,127 @@
+/* report.json has the envelope of the Python package's reports, `stormlog.report` version 1, which
+ * allows no other keys. Our own report is its payload. */
+#include "analysis/oom.h"
+#include "diagnose/parts.h"
+#include "output/report_json.h"
+#include "output/text.h"
+#include "store/memory.h"
+
+enum {
+    ENVELOPE_VERSION = 1,
+    MOST_SITES = 20
+};
+
+/* The first fatal one, or else the latest; NULL if there is none. */
+static const struct oom_report *main_oom(const struct report *report)
+{
+    const struct oom_report *fatal = report_first_fatal(report);
+    return fatal || !report->ooms.count ? fatal : array_at(&report->ooms, report->ooms.count - 1);
+}
+
+static const struct finding *main_finding(const struct report *report)
+{
+    const struct finding *first =
+        report->findings.count ? *(struct finding **)report->findings.items : NULL;
+    return first && first->severity >= SEVERITY_WARNING ? first : NULL;
+}
+
+enum exit_code diagnosis_exit_code(const struct diagnosis *diagnosis)
+{
+    return main_oom(diagnosis->report) || main_finding(diagnosis->report) ? EXIT_FINDINGS
+                                                                          : EXIT_DONE;
+}
+
+static struct path oom_title(const struct oom_report *oom)
+{
+    return path_format("%s on %s; cause: %s",
+                       oom->fate == FATE_SURVIVED ? "Survived an OOM" : "Out of memory",
+                       device_label(oom->event.pool).text, cause_name(oom->cause));
+}
+
+struct path diagnosis_headline(const struct diagnosis *diagnosis)
+{
+    const struct report *report = diagnosis->report;
+    if (!report->session)
+        return path_format("No recording, so only this machine is described");
+    if (main_finding(report) && !report_first_fatal(report))
+        return path_format("%.2000s", main_finding(report)->title);
+    if (main_oom(report))
+        return oom_title(main_oom(report));
+    bool exact = true;
+    array_each (struct process_report *, process, &report->processes)
+        exact &= (*process)->exact && !(*process)->lost_events;
+    return path_format("No memory problems found%s; the session's status is %s",
+                       exact ? "" : ", but events were lost", status_name(report->session->status));
+}
+
+/* `list` and `index` say where the payload has the whole of it. */
+static json_t *entry_json(const char *kind, enum severity severity, const char *title,
+                          const char *list, size_t index)
+{
+    json_t *object = must(json_object());
+    put_text(object, "id", label_format("%s.%zu", list, index).text);
+    put_text(object, "kind", kind);
+    put_text(object, "severity", severity_name(severity));
+    put_text(object, "title", title);
+    put(object, "evidence",
+        json_pack("[{ss ss ss}]", "kind", "analysis", "path", REPORT_NAME, "pointer",
+                  label_format("/payload/%s/%zu", list, index).text));
+    return object;
+}
+
+static void add_advice(json_t *list, const struct array *advice)
+{
+    array_each (char *, line, advice) {
+        json_t *text = json_text(*line);
+        bool is_new = true;
+        for (size_t index = 0; index < json_array_size(list); index++)
+            is_new &= !json_equal(text, json_array_get(list, index));
+        if (is_new)
+            json_array_append(list, text);
+        json_decref(text);
+    }
+}
+
+static void put_findings(json_t *object, const struct report *report)
+{
+    json_t *entries = json_array();
+    json_t *advice = json_array();
+    const struct oom_report *oom = main_oom(report);
+    if (oom) {
+        json_t *entry =
+            entry_json("oom", oom->fate == FATE_SURVIVED ? SEVERITY_WARNING : SEVERITY_CRITICAL,
+                       oom_title(oom).text, "ooms", oom - (struct oom_report *)report->ooms.items);
+        put_text(entry, "message", oom->reason);
+        json_array_append_new(entries, entry);
+        add_advice(advice, &oom->advice);
+    }
+    for (size_t index = 0; index < report->findings.count; index++) {
+        const struct finding *finding = *(struct finding **)array_at(&report->findings, index);
+        json_array_append_new(entries, entry_json(finding->kind, finding->severity, finding->title,
+                                                  "findings", index));
+        add_advice(advice, &finding->advice);
+    }
+    put(object, "findings", entries);
+    put(object, "recommendations", advice);
+}
+
+json_t *diagnosis_report_json(const struct diagnosis *diagnosis)
+{
+    enum exit_code code = diagnosis_exit_code(diagnosis);
+    json_t *object = must(json_object());
+    put_count(object, "schema_version", ENVELOPE_VERSION);
+    put_text(object, "format", "stormlog.report");
+    put_text(object, "report_kind", "diagnose");
+    put_text(object, "generated_at_utc", diagnosis->created.text);
+    put(object, "tool",
+        json_pack("{ss ss ss}", "name", "stormlog-diagnose", "command", "diagnose", "version",
+                  STORMLOG_VERSION));
+    put_text(object, "session_id", diagnosis->session_id);
+    put(object, "verdict",
+        json_pack("{ss si so}", "status", code == EXIT_DONE ? "pass" : "findings", "exit_code",
+                  code, "summary", json_text(diagnosis_headline(diagnosis).text)));
+    put_findings(object, diagnosis->report);
+    if (diagnosis->report->session)
+        put(object, "payload", report_json(diagnosis->report, MOST_SITES));
+    return object;
+}
