@@ -150,7 +150,9 @@ static int write_parts(const char *folder, const struct diagnosis *diagnosis, ui
                        json_t *manifest)
 {
     const struct report *report = diagnosis->report;
-    bool copies = report->session && most_bytes;
+    bool copies = false;
+    array_each (struct process_report *, process, &report->processes)
+        copies |= most_bytes && !(*process)->process->summary;
     size_t omitted = 0;
     int error = write_views(folder, diagnosis);
     if (!error && copies)

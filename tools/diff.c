@@ -65,7 +65,7 @@ static void open_operand(struct side *side, char *operand)
     selection_load(&side->selection, !is_id, &operand);
     bool is_known = !is_id;
     array_each (const struct session, session, &side->selection.catalog.sessions)
-        is_known |= starts_with(session->id, operand);
+        is_known |= session_id_starts_with(session, operand);
     if (!is_known)
         cli_fail(EXIT_INVALID_INPUT, "%s: no such file, and no session in %s starts with that",
                  operand, default_directory());

@@ -19,7 +19,7 @@ from gates import (
     record,
     record_on_gpu,
 )
-from harness import MIB, Workspace, place
+from harness import MIB, ROOT, Workspace, place
 from scenarios import SICK
 
 
@@ -99,7 +99,9 @@ def test_an_oom_fails_whether_or_not_it_was_fatal(work):
 
 
 def test_every_kind_of_finding_and_every_cause_can_be_failed_on(plain):
-    words = {word for scenario in SICK for word in (scenario.finding, scenario.cause) if word}
+    manual = (ROOT / "man" / "stormlog-findings.7").read_text()
+    words = set(re.findall(r"^\.It Cm (\w+)", manual, re.MULTILINE)) - {"info"}
+    words |= {scenario.cause for scenario in SICK if scenario.cause}
     checks = as_json(plain, "check", "--fail-on", ",".join(words))["checks"]
     assert {check["subject"] for check in checks if check["rule"] == "fail-on"} == words
 

@@ -121,6 +121,17 @@ def test_slurm(work):
     assert session["id"] in (work.path / "memory-77.txt").read_text()
 
 
+def test_slurm_with_a_summary_for_each_node(work):
+    write_job(work, job())
+    (work.path / "local").mkdir()
+    said = shell(work, blocks("Slurm")[1], TMPDIR=work.path / "local", **ALLOCATION).stdout
+    summaries = sorted(path.name for path in work.path.glob("*.summary"))
+    assert summaries == ["node-0.summary", "node-1.summary"]
+    assert said == work.tool("analyze", "local").stdout
+    work.tool("check", "--max-peak", PEAK, *summaries)
+    work.tool("check", "--max-peak", PEAK - 1, *summaries, status=4)
+
+
 def test_containers(work):
     (recipe,) = blocks("Containers")
     write_job(work, job())

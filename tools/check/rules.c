@@ -23,7 +23,7 @@ static const char *const FAIL_ON_WORDS[] = {
     /* kinds of finding */
     "leak", "fragmentation", "outside_allocator", "spike", "headroom", "missing_no_grad",
     "garbage_collector", "held_after_oom", "graph_pools", "record_stream", "stranded_cache",
-    "churn", "retries", "host_growth",
+    "churn", "retries", "host_growth", "rank_outlier", "wrong_device", "collective_jump",
     /* the other causes of an OOM */
     "capacity", "idle_pool", "other_process", "limit", "host_memory",
     NULL,
