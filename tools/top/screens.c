@@ -1,0 +1,63 @@
+#include "top/screens.h"
+
+#include "analysis/oom.h"
+#include "format/size.h"
+#include "output/verdict_text.h"
+
+enum style style_of_share(const struct view *view, double percent)
+{
+    if (percent >= view->thresholds.critical)
+        return STYLE_CRITICAL;
+    return percent >= view->thresholds.warning ? STYLE_WARNING : STYLE_PLAIN;
+}
+
+enum style style_of_severity(enum severity severity)
+{
+    static const enum style STYLES[] = {[SEVERITY_INFO] = STYLE_PLAIN,
+                                        [SEVERITY_WARNING] = STYLE_WARNING,
+                                        [SEVERITY_CRITICAL] = STYLE_CRITICAL};
+    return STYLES[severity];
+}
+
+void draw_subject_heading(const struct subject *subject, struct page *page)
+{
+    struct line *line = page_line(page, STYLE_HEADING, "%s",
+                                  subject->lane ? lane_label(subject->lane).text : "No pool");
+    line_add(line, STYLE_PLAIN, " (%s)", process_label(subject->process->process).text);
+    if (!subject->process->exact)
+        line_add(line, STYLE_WARNING, "  not exact");
+}
+
+void open_oom(struct view *view, const struct choice *choice)
+{
+    struct capture capture;
+    print_explanation(capture_begin(&capture), &view_freshest(view)->report, choice->item);
+    view_show_detail(view, capture_end(&capture));
+}
+
+void open_timeline(struct view *view, const struct choice *choice)
+{
+    view_focus(view, ((const struct process *)choice->item)->id, choice->pool);
+    view->cursor_us = choice->time_us;
+    view->tab = TAB_TIMELINE;
+}
+
+void draw_first_cause(const struct view *view, struct page *page)
+{
+    const struct oom_report *oom = view_first_cause(view);
+    if (!oom)
+        return;
+    const struct process_report *process = oom->process;
+    page_line(page, STYLE_CRITICAL, "First cause: %s %s out of memory on %s after %s (%s)",
+              short_process_label(process->process).text,
+              oom->is_kill && oom->fate != FATE_CERTAIN ? "likely ran" : "ran",
+              device_label(oom->event.pool).text,
+              duration_label(view_session(view)->start_us, oom->event.time_us).text,
+              cause_name(oom->cause))
+        ->choice = (struct choice){open_oom, oom};
+    if (oom->event.size_bytes && !oom->is_kill)
+        page_line(page, STYLE_PLAIN, "  asked for %s at %s", SIZE_TEXT(oom->event.size_bytes),
+                  tail_label(place_label(oom->site.frame, &process->facts).text, page->columns - 26)
+                      .text);
+    page_gap(page);
+}

@@ -1,0 +1,155 @@
+#include "top/snapshot.h"
+
+#include "format/files.h"
+#include "format/hash.h"
+#include "store/memory.h"
+#include "top/samples.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    /* Points of a timeline: enough to zoom in on, and shared among many ranks to bound memory. */
+    MOST_POINTS = 2048,
+    FEWEST_POINTS = 128,
+    SESSION_POINTS = 16384,
+};
+
+uint64_t monotonic_time_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000;
+}
+
+static void load_catalog(struct catalog *catalog, const struct sources *sources)
+{
+    catalog_init(catalog);
+    for (int index = 0; index < sources->count; index++) {
+        int error = catalog_add(catalog, sources->paths[index]);
+        if (error && error != -ENOENT)
+            lines_add(&catalog->skipped, "%s: %s", sources->paths[index], strerror(-error));
+    }
+    catalog_finish(catalog);
+}
+
+struct watchers {
+    struct timeline *timeline;
+    struct samples samples;
+};
+
+static void observe(void *context, const struct state *state, const struct event *event)
+{
+    struct watchers *watchers = context;
+    timeline_observe(watchers->timeline, state, event);
+    samples_observe(&watchers->samples, event);
+}
+
+static void build_timeline(struct timeline *timeline, struct process *process, struct shape *shape,
+                           size_t most_points, bool latest_only)
+{
+    struct watchers watchers = {timeline, SAMPLES_EMPTY(most_points)};
+    struct replay_plan plan = {.ooms_only = latest_only, .context = &watchers, .on_event = observe};
+    struct state state;
+    struct coverage coverage;
+    timeline_start(timeline, shape, most_points);
+    replay_process(process, &plan, &state, &coverage);
+    timeline_finish(timeline, &state);
+    samples_finish(&watchers.samples, timeline);
+    names_free(&coverage.notes);
+    state_free(&state);
+}
+
+static void replay_session(struct snapshot *snapshot, bool latest_only)
+{
+    const struct array *processes = &snapshot->session->processes;
+    symbols_init(&snapshot->symbols);
+    array_each (char *, path, &snapshot->catalog.symbol_files)
+        symbols_load(&snapshot->symbols, *path);
+    struct report_scope scope = {.processes = processes, .ooms_only = latest_only};
+    report_build(&snapshot->report, snapshot->session, &scope, &snapshot->symbols);
+
+    size_t points = MIN_OF(MOST_POINTS, MAX_OF(FEWEST_POINTS, SESSION_POINTS / processes->count));
+    struct process_report **reports = snapshot->report.processes.items;
+    snapshot->timelines = must(calloc(processes->count, sizeof *snapshot->timelines));
+    for (size_t index = 0; index < processes->count; index++)
+        build_timeline(&snapshot->timelines[index], *(struct process **)array_at(processes, index),
+                       &reports[index]->shape, points, latest_only);
+}
+
+struct snapshot *snapshot_take(const struct sources *sources, enum depth depth,
+                               const char *session_id)
+{
+    struct snapshot *snapshot = must(calloc(1, sizeof *snapshot));
+    snapshot->started_us = monotonic_time_us();
+    load_catalog(&snapshot->catalog, sources);
+    if (depth != DEPTH_LISTING)
+        snapshot->session = snapshot_find_session(snapshot, session_id);
+    if (snapshot->session)
+        replay_session(snapshot, depth == DEPTH_LATEST);
+    snapshot->cost_us = monotonic_time_us() - snapshot->started_us;
+    return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    if (snapshot->session) {
+        for (size_t index = 0; index < snapshot->report.processes.count; index++)
+            timeline_free(&snapshot->timelines[index]);
+        free(snapshot->timelines);
+        report_free(&snapshot->report);
+        symbols_free(&snapshot->symbols);
+    }
+    catalog_free(&snapshot->catalog);
+    free(snapshot);
+}
+
+const struct session *snapshot_find_session(const struct snapshot *snapshot, const char *id)
+{
+    if (!snapshot)
+        return NULL;
+    array_each (const struct session, session, &snapshot->catalog.sessions)
+        if (!strcmp(session->id, id))
+            return session;
+    return NULL;
+}
+
+static struct process_report **find_slot(const struct snapshot *snapshot, const char *id)
+{
+    if (!snapshot)
+        return NULL;
+    array_each (struct process_report *, process, &snapshot->report.processes)
+        if (!strcmp((*process)->process->id, id))
+            return process;
+    return NULL;
+}
+
+struct process_report *snapshot_find_process(const struct snapshot *snapshot, const char *id)
+{
+    struct process_report **slot = find_slot(snapshot, id);
+    return slot ? *slot : NULL;
+}
+
+const struct timeline *snapshot_find_timeline(const struct snapshot *snapshot, const char *id)
+{
+    struct process_report **slot = find_slot(snapshot, id);
+    if (!slot)
+        return NULL;
+    return &snapshot->timelines[slot - (struct process_report **)snapshot->report.processes.items];
+}
+
+uint64_t session_version(const struct session *session)
+{
+    uint64_t version = hash_text(0, session->id);
+    array_each (struct process *, item, &session->processes) {
+        const struct process *process = *item;
+        uint64_t signs[] = {process->events, process->end_us, process->status,
+                            process->ending.kind};
+        version = hash_bytes(version, signs, sizeof signs);
+    }
+    return version;
+}
