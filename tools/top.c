@@ -70,7 +70,7 @@ static void take_paths(int path_count, char *const *paths)
         return;
     selection_load(&selection, path_count, paths);
     selection_choose(&selection);
-    memcpy(view.session_id, selection.session->id, sizeof view.session_id);
+    snprintf(view.session_id, sizeof view.session_id, "%s", selection.session->id);
     selection_free(&selection);
 }
 

@@ -34,6 +34,9 @@ class Job:
         program = shutil.copy(PROGRAMS / "remote_job.py", work.path)
         command = simgpu(sys.executable, program, env="cuda-13", capacity="1G")
         self.process = work.start(command, variables=variables)
+        # A first sample that races with an allocation can count it twice.
+        self.do("pass")
+        wait_until(lambda: any(event["kind"] == "device_sample" for event in work.events()))
 
     def do(self, line):
         self.process.stdin.write(line + "\n")
@@ -161,6 +164,17 @@ def test_the_timeline_keeps_an_instant_peak_and_has_a_cursor_and_a_zoom(top, fin
     terminal.see("^Peak at")
 
 
+def test_a_peak_from_dropped_segments_is_still_on_the_timeline(work, top):
+    script = "tensors.free(tensors.new(700 << 20))\ntensors.new(9 << 20)\ntensors.churn(400000)"
+    on_the_host(work, script, STORMLOG_MAX_SIZE="2M")
+    assert work.segments()[0].name != "000001.slog"
+    terminal = top()
+    terminal.press("2")
+    terminal.see(r"^Peak at .* live 700\.0 MiB", r"700\.0 MiB  <string>:2 ")
+    terminal.press("3")
+    terminal.see(r"9\.00 MiB +100% +1  <string>:3 ")
+
+
 def test_a_site_opens_to_its_stack_and_reading_changes_no_file(top, finished):
     before = contents(finished)
     terminal = top(finished)
@@ -268,7 +282,7 @@ def test_the_recorders_alerts_are_listed_and_marked(work, top):
 
 
 def test_a_process_with_samples_and_no_blocks_shows_its_device(work, top):
-    job = Job(work).do("pass")
+    job = Job(work)
     terminal = top("--thresholds", "5,50")
     terminal.see(r"samples of cuda:0 +64\.0 MiB", r"6% +64\.0 MiB +1\.00 GiB")
     job.end()
@@ -405,7 +419,9 @@ def test_a_signal_restores_the_terminal_and_a_hang_up_ends_it(work, top, finishe
     os.kill(terminated.pid(), signal.SIGTERM)
     terminated.see("^status 143$", "^restored$", without="Overview")
 
-    abandoned = Terminal(work.path, ["env", "--ignore-signal=HUP", tool_path("top"), finished])
+    # The SIGCONT of a hang-up can undo the stop that a leak check waits for.
+    command = ["env", "--ignore-signal=HUP", tool_path("top"), finished]
+    abandoned = Terminal(work.path, command, LSAN_OPTIONS="detect_leaks=0")
     abandoned.see("completed")
     program = Path(f"/proc/{abandoned.pid()}/exe")
     abandoned.close()
