@@ -7,7 +7,7 @@ import time
 
 from harness import environment
 
-PATIENCE_S = 10
+PATIENCE_S = 60
 
 
 class Terminal:

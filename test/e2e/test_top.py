@@ -144,6 +144,22 @@ def test_a_followed_job_loses_no_event_and_its_readers_run_at_the_lowest_priorit
     assert (process["lost_events"], process["pools"][0]["allocations"]) == (0, 20001)
 
 
+def test_a_long_running_job_is_followed_from_its_open_segment(work, top):
+    job = Job(work, **tensors_variables(STORMLOG_MAX_SIZE="8M")).do("load_weights(192)")
+    job.do("import tensors; tensors.churn(300000)")
+    wait_until(lambda: len(work.segments()) > 2)
+    terminal = top()
+    terminal.see(r"cuda on cuda:0 +192\.0 MiB")
+    for total in (292, 392):
+        job.do("allocate(100)")
+        terminal.see(rf"cuda on cuda:0 +{total}\.0 MiB", rf"{total + 64}\.0 MiB +1\.00 GiB")
+    terminal.press("3")
+    terminal.see(rf"392\.0 MiB +100% +3  remote_job.py:{SITE}", without="not exact")
+    terminal.press("2")
+    terminal.see(r"live 392\.0 MiB")
+    job.end()
+
+
 def test_the_timeline_keeps_an_instant_peak_and_has_a_cursor_and_a_zoom(top, finished):
     terminal = top(finished)
     terminal.press("2")

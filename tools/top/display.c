@@ -11,6 +11,7 @@ enum {
     ROWS_BELOW = 1,
     FEWEST_COLUMNS = 40,
     FEWEST_ROWS = 10,
+    UNREMARKABLE_LAG_US = 3 * 1000 * 1000,
 };
 
 static const struct {
@@ -45,6 +46,21 @@ static void draw_body(const struct view *view, struct page *page)
                 .text);
 }
 
+static void draw_lag(const struct view *view, const struct session *session, struct line *line)
+{
+    const struct snapshot *shown = view_freshest(view);
+    if (!shown || session_version(shown->session) == session_version(session))
+        return;
+    uint64_t shown_us = shown->session->end_us;
+    array_each (struct process_report *, process, &shown->report.processes)
+        shown_us = MAX_OF(shown_us, (*process)->totals.time_us);
+    if (session->end_us > shown_us + view->interval_us + UNREMARKABLE_LAG_US)
+        line_add(line, STYLE_WARNING, "  %s behind",
+                 duration_label(shown_us, session->end_us).text);
+    else if (session->status != STATUS_RUNNING)
+        line_add(line, STYLE_WARNING, "  reading its end");
+}
+
 static void draw_title(const struct view *view, struct page *page)
 {
     static const enum style STYLES[] = {[STATUS_RUNNING] = STYLE_LIVE,
@@ -65,6 +81,7 @@ static void draw_title(const struct view *view, struct page *page)
         line_add(line, STYLE_FAINT, " (one of %zu)", sessions);
     line_add(line, STYLES[session->status], "  %s", status_name(session->status));
     line_add(line, STYLE_PLAIN, "  %s", duration_label(session->start_us, session->end_us).text);
+    draw_lag(view, session, line);
     if (view->ranks.text[0])
         line_add(line, STYLE_WARNING, "  ranks %s", view->ranks.text);
     const struct process_report *focus = snapshot_find_process(view_freshest(view), view->focus);

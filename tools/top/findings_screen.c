@@ -40,6 +40,8 @@ static void draw_finding_list(const struct view *view, struct page *page)
 static void draw_ooms(const struct view *view, struct page *page)
 {
     const struct report *report = &view_freshest(view)->report;
+    if (view_fullest(view)->report.ooms.count > report->ooms.count)
+        report = &view_fullest(view)->report; /* a pulse has none */
     bool has_heading = false;
     array_each (const struct oom_report, oom, &report->ooms) {
         if (!view_filter_passes(view, oom->process->process))

@@ -38,7 +38,7 @@ struct reader {
 static uint64_t own_cpu_time_us(void)
 {
     struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     return used.tv_sec * UINT64_C(1000000) + used.tv_nsec / 1000;
 }
 

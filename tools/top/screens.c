@@ -31,7 +31,11 @@ void draw_subject_heading(const struct subject *subject, struct page *page)
 void open_oom(struct view *view, const struct choice *choice)
 {
     struct capture capture;
-    print_explanation(capture_begin(&capture), &view_freshest(view)->report, choice->item);
+    const struct oom_report *oom = choice->item;
+    bool is_fresh =
+        snapshot_find_process(view_freshest(view), oom->process->process->id) == oom->process;
+    const struct snapshot *snapshot = is_fresh ? view_freshest(view) : view_fullest(view);
+    print_explanation(capture_begin(&capture), &snapshot->report, oom);
     view_show_detail(view, capture_end(&capture));
 }
 

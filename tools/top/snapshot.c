@@ -3,6 +3,7 @@
 #include "format/files.h"
 #include "format/hash.h"
 #include "store/memory.h"
+#include "top/pulse.h"
 #include "top/samples.h"
 
 #include <errno.h>
@@ -64,19 +65,37 @@ static void build_timeline(struct timeline *timeline, struct process *process, s
 
 static void replay_session(struct snapshot *snapshot, bool latest_only)
 {
-    const struct array *processes = &snapshot->session->processes;
     symbols_init(&snapshot->symbols);
     array_each (char *, path, &snapshot->catalog.symbol_files)
         symbols_load(&snapshot->symbols, *path);
-    struct report_scope scope = {.processes = processes, .ooms_only = latest_only};
+    size_t count = snapshot->session->processes.count;
+    struct process **processes = snapshot->session->processes.items;
+    size_t points = MIN_OF(MOST_POINTS, MAX_OF(FEWEST_POINTS, SESSION_POINTS / count));
+    snapshot->timelines = must(calloc(count, sizeof *snapshot->timelines));
+
+    struct process_report **pulses = must(calloc(count, sizeof(struct process_report *)));
+    struct array others = ARRAY_OF(struct process *);
+    for (size_t index = 0; index < count; index++) {
+        if (latest_only && processes[index]->status == STATUS_RUNNING)
+            pulses[index] = pulse_take(processes[index], &snapshot->symbols,
+                                       &snapshot->timelines[index], points);
+        if (!pulses[index])
+            array_append(&others, &processes[index], 1);
+    }
+    struct report_scope scope = {.processes = &others, .ooms_only = latest_only};
     report_build(&snapshot->report, snapshot->session, &scope, &snapshot->symbols);
 
-    size_t points = MIN_OF(MOST_POINTS, MAX_OF(FEWEST_POINTS, SESSION_POINTS / processes->count));
-    struct process_report **reports = snapshot->report.processes.items;
-    snapshot->timelines = must(calloc(processes->count, sizeof *snapshot->timelines));
-    for (size_t index = 0; index < processes->count; index++)
-        build_timeline(&snapshot->timelines[index], *(struct process **)array_at(processes, index),
-                       &reports[index]->shape, points, latest_only);
+    struct array *reports = &snapshot->report.processes;
+    for (size_t index = 0; index < count; index++) {
+        if (pulses[index])
+            *(struct process_report **)must(array_insert(reports, index)) = pulses[index];
+        else
+            build_timeline(&snapshot->timelines[index], processes[index],
+                           &(*(struct process_report **)array_at(reports, index))->shape, points,
+                           latest_only);
+    }
+    array_free(&others);
+    free(pulses);
 }
 
 struct snapshot *snapshot_take(const struct sources *sources, enum depth depth,

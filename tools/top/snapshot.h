@@ -7,8 +7,8 @@
 
 enum depth {
     DEPTH_LISTING, /* the sessions, with no replay */
-    DEPTH_LATEST,  /* one session's last segments and OOMs: quick, however long it has run */
-    DEPTH_WHOLE,   /* all of it, which findings and steps need */
+    DEPTH_LATEST, /* pulses, and the last segments of what has ended: quick for any length of run */
+    DEPTH_WHOLE,  /* all of it, which findings and steps need */
     DEPTH_COUNT
 };
 

@@ -18,6 +18,7 @@ enum {
 
 struct chart_column {
     struct timeline_column figures;
+    bool is_unread;        /* it lies between the whole reading's end and the latest's start */
     struct subject source; /* whose sites and shape the moment refers to */
 };
 
@@ -82,8 +83,15 @@ static void fill_columns(struct chart *chart, const struct subject *source, uint
     for (int index = 0; index <= last; index++)
         if (figures[index].peak &&
             figures[index].peak->live_bytes >= live_bytes_of(&chart->columns[index]))
-            chart->columns[index] = (struct chart_column){figures[index], *source};
+            chart->columns[index] = (struct chart_column){figures[index], false, *source};
     free(figures);
+}
+
+static void mark_unread(struct chart *chart, uint64_t read_until_us)
+{
+    for (int index = 0; index < chart->count; index++)
+        chart->columns[index].is_unread =
+            !chart->columns[index].figures.peak && middle_of(chart, index) > read_until_us;
 }
 
 /* The caller frees the columns. */
@@ -95,8 +103,10 @@ static struct chart chart_of(const struct view *view, const struct subject *subj
     chart.columns = must(calloc(chart.count, sizeof *chart.columns));
     choose_window(&chart, view, subject);
     fill_columns(&chart, subject, UINT64_MAX);
-    if (chart.history.lane && chart.history.lane != subject->lane)
+    if (chart.history.lane && chart.history.lane != subject->lane) {
         fill_columns(&chart, &chart.history, chart.history.timeline->end_us);
+        mark_unread(&chart, chart.history.timeline->end_us);
+    }
     for (int index = 0; index < chart.count; index++)
         if (live_bytes_of(&chart.columns[index]) > live_bytes_of(&chart.columns[chart.cursor]))
             chart.cursor = index;
@@ -176,6 +186,8 @@ static void draw_bars(const struct chart *chart, uint64_t top_bytes, bool shows_
             int used = filled(figures->most_device_used_bytes, top_bytes, rows, row);
             if (live)
                 line_add(line, STYLE_LIVE, "%s", live_cell(page, live));
+            else if (chart->columns[index].is_unread)
+                line_add(line, STYLE_FAINT, "%s", row ? " " : "?");
             else if (reserved)
                 line_add(line, STYLE_RESERVED, "%s", reserved_cell(page));
             else
@@ -201,6 +213,8 @@ static void draw_axis(const struct chart *chart, const struct subject *subject, 
     place_notes(chart, &fullest->steps, '\'', row);
     place_notes(chart, &fullest->marks, 'm', row);
     place_notes(chart, &fullest->alerts, '!', row);
+    place_notes(chart, &subject->timeline->alerts, '!', row);
+    place_notes(chart, &fullest->ooms, 'X', row);
     place_notes(chart, &subject->timeline->ooms, 'X', row);
     page_line(page, STYLE_PLAIN, "%*s+%s", AXIS_COLUMNS - 1, "0", row);
     free(row);
@@ -231,12 +245,16 @@ static void draw_moment(const struct view *view, const struct chart *chart, int 
     const struct chart_column *column = &chart->columns[chart->cursor];
     const struct timeline_moment *moment = column->figures.peak;
     if (!moment) {
-        page_line(page, STYLE_PLAIN, "Nothing was recorded at this time.");
+        page_line(page, STYLE_PLAIN,
+                  column->is_unread ? "This stretch has not been read yet."
+                                    : "The recording has nothing of this time.");
         return;
     }
     const struct subject *source = &column->source;
     uint64_t time_us = view->cursor_us ? middle_of(chart, chart->cursor) : moment->time_us;
-    struct label position = position_label(&moment->position, &source->process->shape);
+    bool knows_shape = source->process->steps || !source->process->shape.is_partial;
+    struct label position = knows_shape ? position_label(&moment->position, &source->process->shape)
+                                        : (struct label){""};
     struct line *line =
         page_line(page, STYLE_HEADING, "%s %s: %s %s", view->cursor_us ? "At" : "Peak at",
                   duration_label(view_session(view)->start_us, time_us).text,
@@ -246,7 +264,7 @@ static void draw_moment(const struct view *view, const struct chart *chart, int 
     line_add(line, STYLE_PLAIN, ", reserved %s %s", SIZE_TEXT(moment->reserved_bytes),
              position.text);
     struct label categories = categories_label(moment->categories, 3);
-    if (categories.text[0])
+    if (knows_shape && categories.text[0])
         page_line(page, STYLE_PLAIN, "  %s", categories.text);
     for (int index = 0; index < most_holders && moment->holders[index].bytes; index++) {
         const struct timeline_holder *holder = &moment->holders[index];
