@@ -4,9 +4,9 @@
 #include "top/keys.h"
 #include "top/terminal.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     DEFAULT_INTERVAL_US = 1000 * 1000,
@@ -51,12 +51,22 @@ static void take_options(void)
     selection.ranks = NULL; /* they may be yet to start */
 }
 
-/* A job may be about to record in a directory, or to make the default one. */
-static bool is_worth_waiting_for(int path_count, char *const *paths)
+static bool is_empty_directory(const char *path, bool may_be_absent)
 {
-    struct stat status;
-    for (int index = 0; index < path_count; index++)
-        if (stat(paths[index], &status) != 0 || !S_ISDIR(status.st_mode))
+    struct array names;
+    int error = directory_list(path, &names);
+    bool is_empty = !error || (error == -ENOENT && may_be_absent);
+    array_each (char *, name, &names)
+        is_empty &= **name == '.';
+    names_free(&names);
+    return is_empty;
+}
+
+/* A job may be about to record in an empty directory, or to make the default one. */
+static bool is_worth_waiting_for(bool is_default)
+{
+    for (int index = 0; index < view.sources.count; index++)
+        if (!is_empty_directory(view.sources.paths[index], is_default))
             return false;
     return !selection.session_id;
 }
@@ -66,7 +76,7 @@ static void take_paths(int path_count, char *const *paths)
     fallback_path = default_directory();
     view.sources = path_count ? (struct sources){(const char *const *)paths, path_count}
                               : (struct sources){&fallback_path, 1};
-    if (is_worth_waiting_for(path_count, paths))
+    if (is_worth_waiting_for(!path_count))
         return;
     selection_load(&selection, path_count, paths);
     selection_choose(&selection);
