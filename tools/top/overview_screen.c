@@ -100,7 +100,9 @@ static void draw_pools(const struct view *view, const struct subject *chosen, st
             label_format("%c %s", lane == chosen->lane ? '*' : ' ', lane_label(lane).text).text,
             SIZE_TEXT(subject.live_bytes), subject.pool ? SIZE_TEXT(subject.reserved_bytes) : "-",
             SIZE_TEXT(subject.peak_bytes),
-            subject.pool ? count_label(subject.pool->counters.allocations).text : "-");
+            subject.pool && subject.knows_blocks
+                ? count_label(subject.pool->counters.allocations).text
+                : "-");
     }
     struct line *line = page_table(page, &table);
     array_each (const struct timeline_pool, lane, &chosen->timeline->pools)

@@ -64,7 +64,7 @@ static void draw_table(const struct subject *subject, const struct array *sites,
 void draw_sites(const struct view *view, const struct subject *subject, struct page *page)
 {
     draw_subject_heading(subject, page);
-    if (!subject->pool) {
+    if (!subject->knows_blocks) {
         page_prose(page, STYLE_PLAIN,
                    "No blocks were recorded here, so nothing tells which lines hold the memory. "
                    "To see them, run the job under stormlog-run.");

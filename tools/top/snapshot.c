@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum {
@@ -25,14 +26,25 @@ uint64_t monotonic_time_us(void)
     return now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000;
 }
 
+/* Of a file that the user named, what there was to say has been said at the start. */
+static void add_source(struct catalog *catalog, const char *path)
+{
+    struct array *skipped = &catalog->skipped;
+    size_t known = skipped->count;
+    int error = catalog_add(catalog, path);
+    if (error && error != -ENOENT)
+        lines_add(skipped, "%s: %s", path, strerror(-error));
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        while (skipped->count > known)
+            free(*(char **)array_at(skipped, --skipped->count));
+}
+
 static void load_catalog(struct catalog *catalog, const struct sources *sources)
 {
     catalog_init(catalog);
-    for (int index = 0; index < sources->count; index++) {
-        int error = catalog_add(catalog, sources->paths[index]);
-        if (error && error != -ENOENT)
-            lines_add(&catalog->skipped, "%s: %s", sources->paths[index], strerror(-error));
-    }
+    for (int index = 0; index < sources->count; index++)
+        add_source(catalog, sources->paths[index]);
     catalog_finish(catalog);
 }
 

@@ -46,6 +46,7 @@ static void take_timeline_figures(struct subject *subject)
 static void take_report_figures(struct subject *subject)
 {
     const struct pool *counters = &subject->pool->counters;
+    subject->knows_blocks = !facts_text(&subject->process->facts, "imported");
     subject->live_bytes = counters->live_bytes;
     subject->reserved_bytes = counters->reserved_bytes;
     subject->peak_bytes = counters->peak_bytes;

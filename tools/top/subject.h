@@ -10,6 +10,7 @@ struct subject {
     const struct timeline *timeline;
     const struct timeline_pool *lane; /* NULL if the process has recorded no memory at all */
     const struct pool_report *pool;   /* NULL then too, and for a lane of samples */
+    bool knows_blocks;                /* not so for samples, of a device or imported */
     uint64_t live_bytes;
     uint64_t reserved_bytes;
     uint64_t peak_bytes;

@@ -263,6 +263,8 @@ static void draw_moment(const struct view *view, const struct chart *chart, int 
         return;
     line_add(line, STYLE_PLAIN, ", reserved %s %s", SIZE_TEXT(moment->reserved_bytes),
              position.text);
+    if (!source->knows_blocks)
+        return;
     struct label categories = categories_label(moment->categories, 3);
     if (knows_shape && categories.text[0])
         page_line(page, STYLE_PLAIN, "  %s", categories.text);
