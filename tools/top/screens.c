@@ -2,7 +2,11 @@
 
 #include "analysis/oom.h"
 #include "format/size.h"
+#include "output/ranks_text.h"
 #include "output/verdict_text.h"
+#include "store/rank_set.h"
+
+#include <stdlib.h>
 
 enum style style_of_share(const struct view *view, double percent)
 {
@@ -49,6 +53,13 @@ void open_timeline(struct view *view, const struct choice *choice)
 void draw_first_cause(const struct view *view, struct page *page)
 {
     const struct oom_report *oom = view_first_cause(view);
+    const struct ranks *ranks =
+        view_freshest(view) ? &view_freshest(view)->report.ranks : &(struct ranks){0};
+    if (ranks->earliest.row && !ranks->earliest.oom) {
+        char *text = trouble_text(&ranks->earliest);
+        page_line(page, STYLE_CRITICAL, "Earliest: %s", text);
+        free(text);
+    }
     if (!oom)
         return;
     const struct process_report *process = oom->process;
@@ -63,5 +74,7 @@ void draw_first_cause(const struct view *view, struct page *page)
         page_line(page, STYLE_PLAIN, "  asked for %s at %s", SIZE_TEXT(oom->event.size_bytes),
                   tail_label(place_label(oom->site.frame, &process->facts).text, page->columns - 26)
                       .text);
+    if (ranks->casualties.count)
+        page_line(page, STYLE_PLAIN, "  %s died as a result", RANKS_TEXT(&ranks->casualties));
     page_gap(page);
 }
