@@ -1,45 +1,130 @@
-"""One side of a benchmark: a PyTorch process that does what each line of its input asks."""
+"""One side of a benchmark: a process that does what each line of its input asks."""
 
+import functools
 import json
+import os
+import pickle
 import sys
 import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
-import torch
+import steps
+
+kept: list[object] = []
+
+
+def timed(work: Callable[[], None], count: int) -> dict[str, float]:
+    """Nanoseconds for each of `count` things that `work` does, and the CPU of stormlog's threads."""
+    drain_start, start = drain_ns(), time.perf_counter_ns()
+    work()
+    elapsed = time.perf_counter_ns() - start
+    return {"ns": elapsed / count, "drain_ns": (drain_ns() - drain_start) / count}
+
+
+def drain_ns() -> int:
+    total = 0
+    for task in os.scandir("/proc/self/task"):
+        try:
+            with open(f"{task.path}/comm") as name, open(f"{task.path}/schedstat") as times:
+                total += int(times.read().split()[0]) * name.read().startswith("stormlog")
+        except FileNotFoundError:
+            pass
+    return total
 
 
 def allocate_at_depth(depth: int, pairs: int) -> dict[str, float]:
-    """Nanoseconds for each allocation and free: this thread's, and those of all the others."""
-    if depth > 2:
-        return allocate_at_depth(depth - 1, pairs)
-    empty, device = torch.empty, torch.device("cuda")
-    process_start, thread_start = time.process_time_ns(), time.thread_time_ns()
-    start = time.perf_counter_ns()
-    for _ in range(pairs):
-        empty(256, device=device)
-    elapsed = time.perf_counter_ns() - start
-    others = time.process_time_ns() - process_start - (time.thread_time_ns() - thread_start)
-    return {"ns": elapsed / pairs, "other_threads_ns": others / pairs}
+    import torch
+
+    def allocate() -> None:
+        empty, device = torch.empty, torch.device("cuda")
+        for _ in range(pairs):
+            empty(256, device=device)
+
+    # The module, `timed` and `allocate` are frames too.
+    return allocate_at_depth(depth - 1, pairs) if depth > 4 else timed(allocate, pairs)
 
 
-def train_transformer(events: int) -> dict[str, float]:
-    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, 4, enable_nested_tensor=False).cuda()
-    optimizer = torch.optim.AdamW(model.parameters())
-    steps = 0
-    while 2 * torch.cuda.memory_stats()["allocation.all.allocated"] < events:
-        for _ in range(20):
-            model(torch.randn(8, 128, 256, device="cuda")).square().mean().backward()
-            optimizer.step()
-            optimizer.zero_grad()
-        steps += 20
-    return {"steps": steps}
+@functools.cache
+def step_of(model: str) -> Callable[[], None]:
+    step: Callable[[], None] = getattr(steps, model)()
+    return step
 
 
-def record_history() -> dict[str, float]:
-    torch.cuda.memory._record_memory_history(stacks="python", max_entries=1_000_000)
+def train(model: str, count: int) -> dict[str, float]:
+    step = step_of(model)
+
+    def run() -> None:
+        for _ in range(count):
+            step()
+
+    return timed(run, count)
+
+
+def record_history(stacks: str) -> dict[str, float]:
+    import torch
+
+    torch.cuda.memory._record_memory_history(stacks=stacks, max_entries=1_000_000)
     return {}
 
 
+def start_peer(name: str, directory: str) -> dict[str, float]:
+    peer: Any
+    if name == "memray":
+        import memray
+
+        peer = memray.Tracker(f"{directory}/memray.bin")
+        peer.__enter__()
+    elif name == "torch.profiler":
+        import torch
+
+        peer = torch.profiler.profile(profile_memory=True, with_stack=True)
+        peer.start()
+    else:
+        from stormlog.cpu_profiler import CPUMemoryTracker
+
+        peer = CPUMemoryTracker()
+        peer.start_tracking()
+    kept.append(peer)
+    return {}
+
+
+def resident() -> dict[str, float]:
+    with open("/proc/self/statm") as file:
+        return {"bytes": int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")}
+
+
+def dump_snapshot(path: str) -> dict[str, float]:
+    import torch
+
+    torch.cuda.memory._dump_snapshot(path)
+    return {}
+
+
+def attribute_snapshot(path: str) -> dict[str, float]:
+    """What a user must do to learn from PyTorch's snapshot which lines own the peak."""
+    start = time.perf_counter_ns()
+    with open(path, "rb") as file:
+        trace = pickle.load(file)["device_traces"][0]
+    live_bytes = peak_bytes = peak_index = 0
+    for index, entry in enumerate(trace):
+        live_bytes += entry["size"] * {"alloc": 1, "free_completed": -1}.get(entry["action"], 0)
+        if live_bytes > peak_bytes:
+            peak_bytes, peak_index = live_bytes, index
+    live = {}
+    for entry in trace[: peak_index + 1]:
+        if entry["action"] == "alloc":
+            live[entry["addr"]] = entry
+        elif entry["action"] == "free_completed":
+            live.pop(entry["addr"], None)
+    owners: Counter[object] = Counter()
+    for entry in live.values():
+        owners[tuple((frame["filename"], frame["line"]) for frame in entry["frames"][:1])] += entry["size"]
+    return {"ns": time.perf_counter_ns() - start, "entries": len(trace)}
+
+
 for line in sys.stdin:
-    name, *arguments = json.loads(line)
-    print(json.dumps(globals()[name](*arguments)), flush=True)
+    request, *arguments = json.loads(line)
+    print(json.dumps(globals()[request](*arguments)), flush=True)
+os._exit(0)  # a peer that is still on would spend minutes on its output

@@ -85,7 +85,7 @@ format:
 
 bench: all
 	@scripts/packages install demo
-	STORMLOG_BUILD=$(BUILD) test/simgpu python bench/run.py
+	STORMLOG_BUILD=$(BUILD) "$$(test/setup-env tools)/bin/python" -B bench/run.py $(ROWS)
 
 gpu-check: all
 	STORMLOG_BUILD=$(BUILD) test/gpu-check

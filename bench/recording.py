@@ -1,0 +1,134 @@
+"""What recording costs the job."""
+
+import subprocess
+import time
+
+from measure import MIB, Subject, disk_bytes, environment, packages_of, python, recorded_process, scratch, show
+
+Round = list[dict[str, float]]
+ROUNDS = 21
+
+
+def interleave(subjects: list[Subject], *request: str | int, rounds: int = ROUNDS) -> list[Round]:
+    """Asks each in turn, starting each round with the next, after one round to warm up."""
+    results = []
+    for number in range(rounds + 1):
+        order = [(number + index) % len(subjects) for index in range(len(subjects))]
+        answers = {index: subjects[index].ask(*request) for index in order}
+        results.append([answers[index] for index in range(len(subjects))])
+    return results[1:]
+
+
+def compare_with_history(ours: str, theirs: str, depths: list[int], pairs: int, most: float) -> None:
+    with scratch() as directory:
+        subjects = [Subject(None), Subject(directory, STORMLOG_STACKS=ours), Subject(None)]
+        subjects[2].ask("record_history", theirs)
+        subjects[2].ask("allocate_at_depth", depths[0], 340_000)  # its buffer is then full
+        for depth in depths:
+            rounds = interleave(subjects, "allocate_at_depth", depth, pairs)
+            added = [(own["ns"] - plain["ns"], peer["ns"] - plain["ns"]) for plain, own, peer in rounds]
+            print(f"Allocation and free with {ours} stacks, at Python depth {depth}")
+            show("with nothing on, ns", [one[0]["ns"] for one in rounds])
+            show(f'the history with stacks="{theirs}" adds, ns', [peer for _, peer in added])
+            show("stormlog adds, ns", [own for own, _ in added])
+            show("and on its own threads, ns", [one[1]["drain_ns"] for one in rounds])
+            show("stormlog / history", [own / peer for own, peer in added], 3, most=most)
+        for subject in subjects:
+            subject.close()
+        (site,) = recorded_process(directory)["pools"][0]["peak_sites"]
+        if sum(frame["file"].endswith("subject.py") for frame in site["stack"]) != depths[0]:
+            raise SystemExit(f"the recorded stack does not have {depths[0]} Python frames")
+
+
+def allocation() -> None:
+    compare_with_history("python", "python", [30, 100], 30_000, 1 / 7)
+
+
+def native() -> None:
+    compare_with_history("native", "all", [30], 5_000, 1 / 2)
+
+
+def compare_steps(title: str, model: str, env: str, count: int, most: float, peers: dict[str, str] | None = None) -> None:
+    """`peers` gives each one's environment, or "" if the subject has it already."""
+    peers = peers or {}
+    with scratch() as directory:
+        subjects = [Subject(None, env), Subject(directory, env)]
+        for name, packages in peers.items():
+            subjects.append(Subject(None, env, PYTHONPATH=packages and packages_of(packages)))
+            subjects[-1].ask("train", model, 1)
+            subjects[-1].ask("start_peer", name, directory)
+        rounds = interleave(subjects, "train", model, count, rounds=2 * ROUNDS - 1)
+        for subject in subjects:
+            subject.close()
+        recorded_process(directory)
+
+    def slowdown(index: int) -> list[float]:
+        return [100 * (one[index]["ns"] / one[0]["ns"] - 1) for one in rounds]
+
+    print(title)
+    show("with nothing on, ms", [one[0]["ns"] / 1e6 for one in rounds], 2)
+    show("stormlog slows it by, %", slowdown(1), 1, most=most)
+    show("and uses on its own threads, %", [100 * one[1]["drain_ns"] / one[0]["ns"] for one in rounds], 1)
+    for index, name in enumerate(peers, 2):
+        show(f"{name} slows it by, %", slowdown(index), 1)
+
+
+def gpt2() -> None:
+    compare_steps("A training step of GPT-2", "gpt2", "torch", 5, 2)
+
+
+def cpu() -> None:
+    peers = {"memray": "memray", "torch.profiler": "", "Python stormlog's tracker": "peer"}
+    compare_steps("A small transformer's step on CPU tensors", "cpu_transformer", "torch", 3, 3, peers)
+
+
+def tensorflow() -> None:
+    compare_steps("A Keras training step", "keras_mlp", "tf", 20, 3)
+
+
+def jax() -> None:
+    compare_steps("A jitted JAX training step", "jax_mlp", "jax", 300, 3)
+
+
+def start_up() -> None:
+    def seconds(command: list[str], directory: str | None) -> float:
+        variables = environment(directory)
+        start = time.perf_counter()
+        subprocess.run(command, env=variables, check=True)
+        return time.perf_counter() - start
+
+    def pairs(command: list[str], count: int) -> list[tuple[float, float]]:
+        with scratch() as directory:
+            return [(seconds(command, None), seconds(command, directory)) for _ in range(count + 1)][1:]
+
+    interpreter = subprocess.check_output([*python(), "-c", "import sys; print(sys.executable)"], text=True)
+    print("Starting a process")
+    show("`true` takes longer by, ms", [1000 * (own - plain) for plain, own in pairs(["true"], 201)], 2, most=1)
+    imports = pairs([interpreter.strip(), "-c", "import torch"], 11)
+    show("`import torch` takes longer by, %", [100 * (own / plain - 1) for plain, own in imports], 1, most=1)
+
+
+def disk() -> None:
+    print("Disk for a transformer's training, everything included")
+    for label, model, count, most in [("CUDA", "cuda_transformer", 1400, 0.75), ("CPU", "cpu_transformer", 300, 2)]:
+        with scratch() as directory:
+            subject = Subject(directory)
+            subject.ask("train", model, count)
+            subject.close()
+            events = recorded_process(directory)["events"]
+            show(f"{label}, bytes for each of {events:,} events", [disk_bytes(directory) / events], 2, most=most)
+
+
+def memory() -> None:
+    with scratch() as directory:
+        subjects = [Subject(None), Subject(directory), Subject(None)]
+        subjects[2].ask("record_history", "python")
+        print("Resident memory beyond that of the same process with nothing on, at Python depth 30")
+        for label, pairs in [("1M events", 500_000), ("4M events", 1_500_000)]:
+            for subject in subjects:
+                subject.ask("allocate_at_depth", 30, pairs)
+            plain, own, peer = (subject.ask("resident")["bytes"] / MIB for subject in subjects)
+            show(f"stormlog after {label}, MiB", [own - plain], 1, most=12)
+        show("the history, with 1M entries kept, MiB", [peer - plain], 1)
+        for subject in subjects:
+            subject.close()
