@@ -1,0 +1,24 @@
+"""stormlog's optional API: marks, phases, and the bytes in use. See stormlog(3).
+
+It talks to a preloaded libstormlog.so. Without one, marks and phases do nothing, and queries raise
+Unavailable, which says why.
+"""
+
+from ._labels import mark, phase, step
+from ._library import Unavailable
+from ._profile import Profile, profile, profile_call
+from ._usage import Usage, current_bytes, peak_bytes, usage
+
+__all__ = [
+    "Profile",
+    "Unavailable",
+    "Usage",
+    "current_bytes",
+    "mark",
+    "peak_bytes",
+    "phase",
+    "profile",
+    "profile_call",
+    "step",
+    "usage",
+]
