@@ -6,6 +6,7 @@
 #include "output/names.h"
 #include "output/text.h"
 #include "output/verdict_text.h"
+#include "run/on_alert.h"
 #include "store/recovery.h"
 #include "store/ring_reader.h"
 
@@ -20,10 +21,22 @@ static struct {
     const char *variable;
     const char *value;
 } given[] = {
-    {"STORMLOG_DIR"},       {"STORMLOG_SESSION"}, {"STORMLOG_MAX_SIZE"},
-    {"STORMLOG_MAX_TOTAL"}, {"STORMLOG_STACKS"},  {"STORMLOG_RING_DIR"},
-    {"STORMLOG_QUIET"},     {"STORMLOG_DISABLE"}, {"STORMLOG_CUPTI"},
+    {"STORMLOG_DIR"},
+    {"STORMLOG_SESSION"},
+    {"STORMLOG_MAX_SIZE"},
+    {"STORMLOG_MAX_TOTAL"},
+    {"STORMLOG_STACKS"},
+    {"STORMLOG_RING_DIR"},
+    {"STORMLOG_QUIET"},
+    {"STORMLOG_DISABLE"},
+    {"STORMLOG_CUPTI"},
+    {"STORMLOG_ALERTS"},
+    {"STORMLOG_WARNING_THRESHOLD"},
+    {"STORMLOG_CRITICAL_THRESHOLD"},
+    {"STORMLOG_WATCHDOG"},
 };
+
+static const char *alert_command;
 
 /* In the order of `given`. */
 static const struct cli_option OPTIONS[] = {
@@ -36,6 +49,11 @@ static const struct cli_option OPTIONS[] = {
     {"quiet", 'q', NULL, "print no warning and no verdict", &given[6].value},
     {"disable", 0, NULL, "run the command without recording it", &given[7].value},
     {"cupti", 0, NULL, "ask CUPTI too, about modules and the driver's pools", &given[8].value},
+    {"alerts", 0, "on|off", "watch for devices that are nearly full (on)", &given[9].value},
+    {"warning-threshold", 0, "PERCENT", "warn at this share of a device (80)", &given[10].value},
+    {"critical-threshold", 0, "PERCENT", "warn again at this one (95)", &given[11].value},
+    {"watchdog", 0, NULL, "empty PyTorch's cache when a device is nearly full", &given[12].value},
+    {"on-alert", 0, "CMD", "run this shell command at each alert", &alert_command},
     {0},
 };
 
@@ -65,6 +83,10 @@ static struct settings apply_options(void)
             setenv(setting->variable, value, true);
         }
     }
+    if (alert_command && !*alert_command)
+        cli_fail(EXIT_USAGE, "--on-alert needs a command (see --help)");
+    if (alert_command && !settings.alerts)
+        cli_fail(EXIT_USAGE, "--on-alert: alerts are off (add --alerts on)");
     return settings;
 }
 
@@ -224,9 +246,10 @@ int main(int count, char **arguments)
         settings.directory = path_format("%s/%s", here.text, settings.directory.text);
     struct id session = choose_session(&settings);
     struct id runner = id_random();
-    add_preload();
     setenv("STORMLOG_DIR", settings.directory.text, true);
     setenv("STORMLOG_SESSION", settings.session[0] ? settings.session : session.text, true);
+    int alert_line = alert_command ? on_alert_start(alert_command) : -1;
+    add_preload();
     setenv("STORMLOG_RUNNER", runner.text, true);
 
     struct job job = job_run(arguments + first);
@@ -239,5 +262,7 @@ int main(int count, char **arguments)
         look_after(&job, &settings, PATH_IN(settings.directory.text, session.text), runner.text);
     if (helper == 0)
         _exit(EXIT_DONE);
+    if (alert_command)
+        on_alert_finish(alert_line, !in_a_hurry && !was_stopped(&job));
     job_imitate_end(&job);
 }

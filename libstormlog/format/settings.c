@@ -15,6 +15,8 @@ void settings_init(struct settings *settings)
         .directory = {DEFAULT_DIRECTORY},
         .max_process_bytes = 512ULL << 20,
         .max_total_bytes = 16ULL << 30,
+        .thresholds = DEFAULT_THRESHOLDS,
+        .alerts = true,
     };
 }
 
@@ -103,6 +105,31 @@ static bool parse_cupti(const char *text, struct settings *settings)
     return parse_switch(text, &settings->cupti);
 }
 
+static bool parse_alerts(const char *text, struct settings *settings)
+{
+    return parse_switch(text, &settings->alerts);
+}
+
+static bool parse_warning_threshold(const char *text, struct settings *settings)
+{
+    return threshold_parse(text, &settings->thresholds.warning);
+}
+
+static bool parse_critical_threshold(const char *text, struct settings *settings)
+{
+    return threshold_parse(text, &settings->thresholds.critical);
+}
+
+static bool parse_alert_pipe(const char *text, struct settings *settings)
+{
+    return text[0] == '/' && parse_text(text, settings->alert_pipe.text, PATH_MAX);
+}
+
+static bool parse_watchdog(const char *text, struct settings *settings)
+{
+    return parse_switch(text, &settings->watchdog);
+}
+
 static bool parse_quiet(const char *text, struct settings *settings)
 {
     return parse_switch(text, &settings->quiet);
@@ -124,5 +151,10 @@ const struct setting SETTINGS[] = {
     {"STORMLOG_MAX_TOTAL", "a size of 1M or more, such as 16G", parse_max_total},
     {"STORMLOG_STACKS", "python, native or none", parse_stacks},
     {"STORMLOG_CUPTI", "1 or 0", parse_cupti},
+    {"STORMLOG_ALERTS", "on or off", parse_alerts},
+    {"STORMLOG_WARNING_THRESHOLD", THRESHOLD_EXPECTED, parse_warning_threshold},
+    {"STORMLOG_CRITICAL_THRESHOLD", THRESHOLD_EXPECTED, parse_critical_threshold},
+    {"STORMLOG_ALERT_PIPE", "a pipe from stormlog-run", parse_alert_pipe},
+    {"STORMLOG_WATCHDOG", "1 or 0", parse_watchdog},
     {NULL, NULL, NULL},
 };

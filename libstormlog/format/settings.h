@@ -1,6 +1,7 @@
 /* The STORMLOG_* variables, which the preload reads and stormlog-run sets. */
 #pragma once
 
+#include "format/alert.h"
 #include "format/files.h"
 
 enum stack_mode {
@@ -12,11 +13,15 @@ enum stack_mode {
 struct settings {
     struct path directory;
     struct path ring_directory; /* empty: beside the segments, unless that is on a network */
+    struct path alert_pipe;     /* set by stormlog-run --on-alert */
     char session[256];
     char runner[64]; /* set by stormlog-run, which then gives the verdict itself */
     uint64_t max_process_bytes;
     uint64_t max_total_bytes;
     enum stack_mode stacks;
+    struct thresholds thresholds;
+    bool alerts;
+    bool watchdog;
     bool cupti;
     bool quiet;
     bool disabled;

@@ -4,6 +4,7 @@
 #include "hooks/hip_device.h"
 #include "hooks/interpose.h"
 #include "hooks/torch_cuda.h"
+#include "hooks/torch_watchdog.h"
 #include "recorder/config.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
@@ -28,6 +29,7 @@ static void (*real_end_pool)(struct torch_allocator *, int8_t, struct torch_pool
 static void (*attach_tracker)(struct torch_allocator *, struct torch_function *);
 static bool (*is_enabled)(struct torch_allocator *);
 static bool trace_has_pool;
+static bool sees_captures;
 
 static int slot_of(const char *method)
 {
@@ -73,22 +75,28 @@ static void wrap_init(struct torch_allocator *self, int device_count)
                    &(struct torch_function){.manage = manage_tracker, .invoke = torch_cuda_trace});
     torch_cuda_start_tracing(trace_has_pool);
     recorder_fact("hook.pytorch", "attached");
+    if (config()->watchdog && sees_captures)
+        torch_watchdog_start();
+    else if (config()->watchdog)
+        recorder_trouble(TROUBLE_WATCHDOG, "no watchdog: this PyTorch's graph captures go unseen");
 }
 
 /* Older versions take no pool; the two registers are then passed on unread. */
 static void wrap_empty_cache(struct torch_allocator *self, struct torch_pool_id pool)
 {
     if (recorder_running())
-        recorder_append(&(struct event){.kind = EVENT_EMPTY_CACHE,
-                                        .stack = capture_python(),
-                                        .pool = pool_of(ALLOCATOR_PYTORCH, MEMORY_DEVICE, 0),
-                                        .group = trace_has_pool ? torch_group_of(pool) : 0});
+        recorder_append(
+            &(struct event){.kind = EVENT_EMPTY_CACHE,
+                            .stack = torch_watchdog_is_releasing() ? 0 : capture_python(),
+                            .pool = pool_of(ALLOCATOR_PYTORCH, MEMORY_DEVICE, 0),
+                            .group = trace_has_pool ? torch_group_of(pool) : 0});
     real_empty_cache(self, pool);
 }
 
 static void wrap_begin_pool(struct torch_allocator *self, int8_t device, struct torch_pool_id pool,
                             void *filter)
 {
+    torch_watchdog_pause();
     real_begin_pool(self, device, pool, filter);
     torch_cuda_open_pool(device, pool);
 }
@@ -97,6 +105,7 @@ static void wrap_end_pool(struct torch_allocator *self, int8_t device, struct to
 {
     torch_cuda_close_pool(device);
     real_end_pool(self, device, pool);
+    torch_watchdog_resume();
 }
 
 static const char *type_name_of(const struct torch_allocator *allocator)
@@ -135,8 +144,9 @@ static void prepare(void)
         return;
     }
     patch(TORCH_METHOD_EMPTY_CACHE, wrap_empty_cache, &real_empty_cache);
-    if (!trace_has_pool && patch(TORCH_METHOD_END_POOL, wrap_end_pool, &real_end_pool))
-        patch(TORCH_METHOD_BEGIN_POOL, wrap_begin_pool, &real_begin_pool);
+    sees_captures = (!trace_has_pool || config()->watchdog) &&
+                    patch(TORCH_METHOD_END_POOL, wrap_end_pool, &real_end_pool) &&
+                    patch(TORCH_METHOD_BEGIN_POOL, wrap_begin_pool, &real_begin_pool);
 }
 
 static int8_t prepare_once(int8_t device_count)

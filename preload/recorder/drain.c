@@ -173,6 +173,7 @@ static bool drain_batch(struct drain *drain, uint64_t head)
     array_each (struct event, event, &batch->events) {
         state_apply(&drain->state, event);
         meter_observe(&drain->state, event);
+        alerts_observe(drain, event);
     }
     state_tidy(&drain->state);
     losses.unwritten_events += written ? 0 : batch->events.count;
@@ -195,6 +196,7 @@ void drain_step(struct drain *drain, bool everything)
     uint64_t least_slots = everything ? 0 : drain_batch_slots(drain->home.slot_count) / 4;
     while (head - drain->cursor.position >= least_slots && drain_batch(drain, head))
         drain->flushed_us = now_us;
+    alerts_review(drain);
 
     ring->heartbeat_us = now_us + drain->clock_offset_us;
     if (now_us >= drain->touched_us + (uint64_t)HEARTBEAT_SECONDS * SECOND_US) {
@@ -231,6 +233,7 @@ static void identify(struct drain *drain)
 bool drain_open(struct drain *drain)
 {
     identify(drain);
+    alerts_init(&drain->alerts);
     drain->batch = BATCH_EMPTY;
     drain->encoder = encoder_new();
     host_sampler_open(&drain->host_sampler, &drain->state);

@@ -2,6 +2,7 @@
  * All of it runs on the recorder's own thread. */
 #pragma once
 
+#include "recorder/alerts.h"
 #include "recorder/host_sampler.h"
 #include "recorder/segment_writer.h"
 
@@ -15,6 +16,7 @@ struct drain {
     struct home home;
     struct segment_writer writer;
     struct host_sampler host_sampler;
+    struct alerts alerts;
     struct ring_cursor cursor;
     struct encoder *encoder;
     struct batch batch;

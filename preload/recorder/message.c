@@ -60,6 +60,7 @@ const char *trouble_key(enum trouble trouble)
         [TROUBLE_CUPTI] = "trouble.cupti",
         [TROUBLE_TENSORFLOW] = "trouble.tensorflow",
         [TROUBLE_XLA] = "trouble.xla",
+        [TROUBLE_WATCHDOG] = "trouble.watchdog",
     };
     return KEYS[trouble];
 }

@@ -16,6 +16,7 @@ enum trouble {
     TROUBLE_CUPTI,
     TROUBLE_TENSORFLOW,
     TROUBLE_XLA,
+    TROUBLE_WATCHDOG,
     TROUBLE_COUNT,
 };
 

@@ -30,6 +30,7 @@ static struct python_layout layout;
 static struct image interpreter;
 static void *(*own_thread_state)(void);
 static int (*is_finalizing)(void);
+static int (*add_pending_call)(int (*)(void *), void *);
 static void (*real_code_dealloc)(void *);
 static void *code_type;
 
@@ -78,6 +79,7 @@ static enum attachment attach(void)
     const struct python_layout *known = layout_for(version);
     own_thread_state = image_first_symbol("PyGILState_GetThisThreadState");
     code_type = image_first_symbol("PyCode_Type");
+    add_pending_call = image_first_symbol("Py_AddPendingCall");
     is_finalizing = image_first_symbol("Py_IsFinalizing");
     if (!is_finalizing)
         is_finalizing = image_first_symbol("_Py_IsFinalizing");
@@ -215,15 +217,32 @@ static uint32_t read_stack(uint32_t parent)
     return stack ? stack : intern_frames(top, parent, hash);
 }
 
+/* Returns whether the interpreter will stay until leave_interpreter, which must follow anyway. */
+static bool enter_interpreter(void)
+{
+    __atomic_add_fetch(&readers, 1, __ATOMIC_SEQ_CST);
+    return !__atomic_load_n(&closed, __ATOMIC_SEQ_CST) && !is_finalizing();
+}
+
+static void leave_interpreter(void)
+{
+    __atomic_sub_fetch(&readers, 1, __ATOMIC_RELEASE);
+}
+
 uint32_t python_stack_capture(uint32_t parent)
 {
     if (is_main_thread)
         return read_stack(parent);
-    __atomic_add_fetch(&readers, 1, __ATOMIC_SEQ_CST);
-    bool safe = !__atomic_load_n(&closed, __ATOMIC_SEQ_CST) && !is_finalizing();
-    uint32_t stack = safe ? read_stack(parent) : parent;
-    __atomic_sub_fetch(&readers, 1, __ATOMIC_RELEASE);
+    uint32_t stack = enter_interpreter() ? read_stack(parent) : parent;
+    leave_interpreter();
     return stack;
+}
+
+bool python_call_soon(int (*function)(void *))
+{
+    bool queued = enter_interpreter() && add_pending_call && add_pending_call(function, NULL) == 0;
+    leave_interpreter();
+    return queued;
 }
 
 void python_stack_trust_this_thread(void)

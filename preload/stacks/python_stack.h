@@ -16,6 +16,10 @@ uint32_t python_stack_capture(uint32_t parent);
 /* Whether the address is in the interpreter's own code. */
 bool python_holds(const void *address);
 
+/* From any thread, without the GIL: has the main thread call this between two bytecodes. Returns
+ * false if Python's queue is full, or it is shutting down. Python must be attached. */
+bool python_call_soon(int (*function)(void *));
+
 /* From the main thread. It is the one that shuts the interpreter down, so it needs no guard. */
 void python_stack_trust_this_thread(void);
 

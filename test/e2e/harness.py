@@ -23,12 +23,16 @@ FOREIGN_VARIABLES = ("STORMLOG_", "SLURM_", "OMPI_", "TORCHELASTIC_", "PYTORCH_"
 
 
 def environment(preload=True, **variables):
-    """This environment, with nothing in it that would steer the recorder or a framework."""
+    """This environment, with nothing in it that would steer the recorder or a framework.
+
+    Alerts are off: many tests fill a device, and when that is noticed is a matter of timing.
+    """
     kept = {
         name: value
         for name, value in os.environ.items()
         if name == "STORMLOG_TEST_CACHE" or not name.startswith(FOREIGN_VARIABLES)
     }
+    kept["STORMLOG_ALERTS"] = "off"
     if preload:
         kept["LD_PRELOAD"] = PRELOAD
     return kept | {name: str(value) for name, value in variables.items()}
