@@ -22,11 +22,11 @@ from ._library import (
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-# The tool that saves a timeline, by the file's extension.
-SAVERS = {
-    "csv": ["stormlog-decode", "--stacks"],
-    "jsonl": ["stormlog-decode", "--stacks"],
-}
+EVENTS = ["stormlog-decode", "--stacks", "--from", "{start:.6f}", "--to", "{end:.6f}"]
+PAGE = ["stormlog-report", "--at", "{end:.6f}"]
+PICTURE = [*PAGE, "--plot", "timeline"]
+# What saves a timeline, by the file's extension.
+SAVERS = {"png": PICTURE, "svg": PICTURE, "html": PAGE, "csv": EVENTS, "jsonl": EVENTS}
 
 
 class Profile:
@@ -105,20 +105,18 @@ class Profile:
     __str__ = summary
 
     def save_timeline(self, path: str | os.PathLike[str]) -> None:
-        """Saves what happened in the block, with its marks. The extension gives the format."""
+        """Saves it with its marks, in the format that the extension names.
+
+        A picture or a page shows the process up to the block's end. A table has the block's events.
+        """
         extension = Path(path).suffix[1:].lower()
         if extension not in SAVERS:
             raise ValueError(f"{path}: the extension must be one of {', '.join(SAVERS)}")
         figures = self._measured()
         directory = ctypes.c_char_p()
         check(required().flush(directory))
-        tool, *options = SAVERS[extension]
-        options += [
-            "--from",
-            f"{figures.start_us / 1e6:.6f}",
-            "--to",
-            f"{figures.end_us / 1e6:.6f}",
-        ]
+        span = {"start": figures.start_us / 1e6, "end": figures.end_us / 1e6}
+        tool, *options = (word.format(**span) for word in SAVERS[extension])
         options += ["--format", extension, "--output", os.fspath(path)]
         done = subprocess.run(
             [TOOLS / tool, *options, directory.value or b""],

@@ -184,6 +184,23 @@ for name in ("timeline.xyz", "missing/timeline.csv"):
     ]
 
 
+def test_a_timeline_is_saved_as_a_picture_and_as_a_page(work):
+    code = """
+import time
+with s.profile("block") as measured:
+    new(2000); time.sleep(0.02); s.mark("in the block"); time.sleep(0.02); new(2000)
+time.sleep(0.01)
+s.mark("too late"); new(1)
+for name in ("t.png", "t.SVG", "t.html"):
+    measured.save_timeline(name)
+"""
+    run_python(work, code)
+    assert (work.path / "t.png").read_bytes().startswith(b"\x89PNG")
+    assert "<svg" in (work.path / "t.SVG").read_text()
+    page = (work.path / "t.html").read_text()
+    assert "in the block" in page and "too late" not in page
+
+
 def test_pttps_example_leaves_40_bytes_and_a_gpu_agrees_with_pytorch(work):
     code = """
 import torch, libstormlog as s
