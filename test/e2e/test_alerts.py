@@ -3,9 +3,11 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from harness import MIB, PROGRAMS, simgpu, tool_path, wait_until, warnings
+from test_hip import hip_library
 
 ON = {"STORMLOG_ALERTS": "on", "PYTHONPATH": PROGRAMS}
 
@@ -102,6 +104,18 @@ with subprocess.Popen(neighbour, env=os.environ | {"LD_PRELOAD": ""}, stdin=-1, 
     with work.start(on_device(*script(code), context="50M"), variables=ON) as job:
         result = step_through(work, job, [1])
     assert warnings(result) == [line("warning", 600 + 110 + 2 * 50)]
+
+
+def test_an_amd_device_is_watched_without_nvml(work):
+    code = """
+import sys
+from ctypes import *
+hip, free, total = CDLL(sys.argv[1]), c_size_t(), c_size_t()
+assert not hip.hipMemGetInfo(byref(free), byref(total))
+assert not hip.hipMalloc(byref(c_void_p()), c_size_t(total.value // 8 * 7))
+"""
+    (warning,) = warnings(work.run([sys.executable, "-c", code, hip_library()], variables=ON))
+    assert warning.startswith("stormlog: warning: hip:0 is 87% full")
 
 
 def test_a_preallocating_jax_job_is_quiet_until_it_uses_its_pool(work):
