@@ -19,7 +19,7 @@ static struct selection selection = {.quiet = true};
 static const char *interval;
 static const char *thresholds;
 static const char *fallback_path;
-static struct view view = {.interval_us = DEFAULT_INTERVAL_US, .thresholds = {80, 95}};
+static struct view view = {.interval_us = DEFAULT_INTERVAL_US};
 static volatile sig_atomic_t ending_signal;
 
 static const struct cli CLI = {
@@ -41,6 +41,7 @@ static void take_options(void)
     if (interval &&
         (!duration_parse(interval, &view.interval_us) || view.interval_us < SHORTEST_INTERVAL_US))
         cli_fail(EXIT_USAGE, "--interval %s: not a time of 50ms or more, such as 2s", interval);
+    view.thresholds = DEFAULT_THRESHOLDS;
     if (thresholds && !thresholds_parse(thresholds, &view.thresholds))
         cli_fail(EXIT_USAGE, "--thresholds %s: not two rising percentages such as 80,95",
                  thresholds);

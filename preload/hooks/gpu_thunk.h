@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hooks/interpose.h"
+#include "recorder/device_sampler.h"
 #include "recorder/message.h"
 #include "system/thread.h"
 
@@ -82,7 +83,9 @@ void *hook_linked_original(const struct hook_family *family, struct hook *hook, 
         if (inside_hook)                                                                       \
             return real arguments;                                                             \
         inside_hook = true;                                                                    \
+        device_sampler_call_begins();                                                          \
         unsigned result = handler(real, UNPACK arguments);                                     \
+        device_sampler_call_ends();                                                            \
         inside_hook = false;                                                                   \
         return result;                                                                         \
     }                                                                                          \

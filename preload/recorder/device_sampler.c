@@ -15,7 +15,9 @@ enum {
     DEVICES = UINT8_MAX + 1,
     MOST_PROCESSES = 128,
     INTERVAL_US = SECOND_US,
-    RETRY_US = SECOND_US / 50,
+    RETRY_US = SECOND_US / 50, /* until the first sample */
+    MOST_FIRST_TRIES = 100,
+    MOST_TRIES = 10,
     REPEAT_US = 10 * SECOND_US, /* an unchanged sample too, so that each segment soon has one */
     PATIENCE_US = SECOND_US,    /* of an OOM, and of the exit */
 };
@@ -23,6 +25,7 @@ enum {
 static struct device {
     bool watched;
     nvmlDevice_t handle;
+    unsigned unsteady_tries;
     uint64_t last_hash;
     uint64_t last_us;
 } devices[DEVICES];
@@ -37,7 +40,8 @@ enum stage {
 static uint32_t stage;
 static uint32_t requests;
 static uint32_t answered; /* the value of `requests` that the last round started with */
-static uint32_t driver_events;
+static uint32_t calls_begun;
+static uint32_t calls_ended;
 static bool overdue;
 
 static nvmlReturn_t (*get_handle)(const char *, nvmlDevice_t *);
@@ -92,7 +96,7 @@ static bool sample(int ordinal, bool requested)
 {
     static nvmlProcessInfo_v2_t processes[MOST_PROCESSES];
     struct device *device = &devices[ordinal];
-    uint32_t driver_events_before = __atomic_load_n(&driver_events, __ATOMIC_RELAXED);
+    uint32_t ended_before = __atomic_load_n(&calls_ended, __ATOMIC_SEQ_CST);
     nvmlMemory_t memory;
     device->handle = device->handle ? device->handle : handle_of(ordinal);
     if (!device->handle || get_memory(device->handle, &memory) != NVML_SUCCESS)
@@ -101,11 +105,13 @@ static bool sample(int ordinal, bool requested)
     uint64_t hash = memory.used;
     for (unsigned index = 0; index < count; index++)
         hash = hash_pair(hash + processes[index].pid, processes[index].usedGpuMemory);
-    /* Readers set a sample against the process's own bytes, so those must have stood still. */
-    bool steady = driver_events_before == __atomic_load_n(&driver_events, __ATOMIC_RELAXED);
+    /* Readers set a sample against the process's own bytes, so those should have stood still. */
+    bool steady = ended_before == __atomic_load_n(&calls_begun, __ATOMIC_SEQ_CST) ||
+                  ++device->unsteady_tries > (device->last_us ? MOST_TRIES : MOST_FIRST_TRIES);
     bool is_news = hash != device->last_hash || monotonic_us() >= device->last_us + REPEAT_US;
     if (!(requested || (steady && is_news)) || !recorder_running())
         return steady || device->last_us;
+    device->unsteady_tries = 0;
     device->last_hash = hash;
     device->last_us = monotonic_us();
 
@@ -203,9 +209,18 @@ static void sample_now(void)
     }
 }
 
+void device_sampler_call_begins(void)
+{
+    __atomic_add_fetch(&calls_begun, 1, __ATOMIC_SEQ_CST);
+}
+
+void device_sampler_call_ends(void)
+{
+    __atomic_add_fetch(&calls_ended, 1, __ATOMIC_SEQ_CST);
+}
+
 void device_sampler_notice(const struct event *event)
 {
-    __atomic_add_fetch(&driver_events, 1, __ATOMIC_RELAXED);
     if (!event->pool || pool_is_host(event->pool))
         return;
     bool is_watched = __atomic_load_n(&devices[pool_device(event->pool)].watched, __ATOMIC_RELAXED);

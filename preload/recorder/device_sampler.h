@@ -8,4 +8,8 @@
 /* For each OOM and each event of the driver, just before it is appended. */
 void device_sampler_notice(const struct event *event);
 
+/* Around each hooked call of a driver: its memory changes before its event is recorded. */
+void device_sampler_call_begins(void);
+void device_sampler_call_ends(void);
+
 void device_sampler_after_fork_in_child(void);

@@ -3,6 +3,7 @@
 #include "recorder/config.h"
 #include "recorder/device_sampler.h"
 #include "recorder/drain_thread.h"
+#include "recorder/event_clock.h"
 #include "recorder/lifecycle.h"
 #include "recorder/meter.h"
 #include "recorder/profile.h"
@@ -153,7 +154,7 @@ void recorder_append(struct event *event)
     if (!thread_id)
         thread_id = syscall(SYS_gettid);
     event->thread = thread_id;
-    event->time_us = monotonic_us() + clock_offset_us;
+    event->time_us = event_clock_us() + clock_offset_us;
     uint64_t position;
     if (!claim(1, &position)) {
         __atomic_add_fetch(&ring->dropped_events, 1, __ATOMIC_RELAXED);

@@ -11,8 +11,8 @@
 
 enum {
     /* A verdict replays the last segment or two, so these bound its time. */
-    LARGEST_SEGMENT_BYTES = 4 << 20,
-    MOST_SEGMENT_EVENTS = 4 << 20,
+    LARGEST_SEGMENT_BYTES = 2 << 20,
+    MOST_SEGMENT_EVENTS = 2 << 20,
     SEGMENTS_IN_BUDGET = 12,
 };
 

@@ -4,6 +4,7 @@
 #include "format/label.h"
 #include "recorder/config.h"
 #include "stacks/intern.h"
+#include "stacks/native_memo.h"
 #include "stacks/python_stack.h"
 
 #include <errno.h>
@@ -39,9 +40,15 @@ static void set_python_stack(struct event *event)
 
 static __attribute__((noinline)) void add_native_frames(struct event *event)
 {
+    const void *base = __builtin_frame_address(0);
+    uint32_t parent = event->stack;
+    event->stack = parent ? native_memo_recall(base, parent) : 0;
+    if (event->stack)
+        return;
     struct native_stack native;
     native_stack_take(&native);
-    event->stack = native_stack_intern(&native, event->stack);
+    event->stack = native_stack_intern(&native, parent);
+    native_memo_keep(base, parent, &native, event->stack);
 }
 
 void capture_for(struct event *event)

@@ -102,14 +102,11 @@ static enum attachment attach(void)
     return ATTACHED;
 }
 
-bool python_is_attached(void)
+static __attribute__((noinline)) bool try_to_attach(void)
 {
-    uint32_t seen = __atomic_load_n(&attachment, __ATOMIC_ACQUIRE);
-    if (seen != UNTRIED)
-        return seen == ATTACHED;
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
-    seen = __atomic_load_n(&attachment, __ATOMIC_RELAXED);
+    uint32_t seen = __atomic_load_n(&attachment, __ATOMIC_RELAXED);
     if (seen == UNTRIED) {
         seen = attach();
         __atomic_store_n(&attachment, seen, __ATOMIC_RELEASE);
@@ -117,6 +114,12 @@ bool python_is_attached(void)
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
     return seen == ATTACHED;
+}
+
+bool python_is_attached(void)
+{
+    uint32_t seen = __atomic_load_n(&attachment, __ATOMIC_ACQUIRE);
+    return seen == UNTRIED ? try_to_attach() : seen == ATTACHED;
 }
 
 void python_look_again(void)
@@ -194,6 +197,24 @@ static __attribute__((noinline)) uint32_t intern_frames(void *top, uint32_t stac
     return intern_end(hash, stack);
 }
 
+/* This loop is most of what an allocation costs, so the layout is read once, before it. */
+static inline __attribute__((always_inline)) uint64_t hash_frames(void *top, uint64_t hash,
+                                                                  bool has_entry_frames)
+{
+    const struct python_layout at = layout;
+    for (void *frame = top; frame; frame = FIELD(void *, frame, at.frame_previous)) {
+        if (has_entry_frames && FIELD(char, frame, at.frame_owner) >= OWNED_BY_INTERPRETER)
+            continue;
+        uintptr_t code = FIELD(uintptr_t, frame, at.frame_code);
+        uint64_t place = (uint64_t)__atomic_load_n(deaths_at((void *)code), __ATOMIC_RELAXED)
+                             << 32 |
+                         FIELD(uint32_t, frame, at.frame_instruction);
+        /* Only the cheap step depends on the frame before, so the multiplies overlap. */
+        hash = (hash << 19 | hash >> 45) * 9 + hash_pair(code, place);
+    }
+    return hash;
+}
+
 static uint32_t read_stack(uint32_t parent)
 {
     void *thread = own_thread_state();
@@ -203,16 +224,8 @@ static uint32_t read_stack(uint32_t parent)
     if (!top)
         return parent;
 
-    uint64_t hash = parent;
-    for (void *frame = top; frame; frame = FIELD(void *, frame, layout.frame_previous)) {
-        if (is_entry_frame(frame))
-            continue;
-        void *code = code_of(frame);
-        uint64_t place = (uint64_t)__atomic_load_n(deaths_at(code), __ATOMIC_RELAXED) << 32 |
-                         FIELD(uint32_t, frame, layout.frame_instruction);
-        /* Only the cheap step depends on the frame before, so the multiplies overlap. */
-        hash = (hash << 19 | hash >> 45) * 9 + hash_pair((uintptr_t)code, place);
-    }
+    uint64_t hash =
+        layout.frame_owner ? hash_frames(top, parent, true) : hash_frames(top, parent, false);
     uint32_t stack = intern_recall(hash);
     return stack ? stack : intern_frames(top, parent, hash);
 }

@@ -1,6 +1,7 @@
 /* What has been read, and what the user has chosen to see of it. */
 #pragma once
 
+#include "format/alert.h"
 #include "top/export.h"
 #include "top/page.h"
 #include "top/reader.h"
@@ -19,12 +20,6 @@ enum tab {
 struct scroll {
     size_t cursor; /* among the page's items */
     size_t top;    /* the first line shown, after the fixed ones */
-};
-
-/* Shares of a device, in percent. */
-struct thresholds {
-    double warning;
-    double critical;
 };
 
 struct prompt {
