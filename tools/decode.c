@@ -1,35 +1,68 @@
+#include "common/arguments.h"
 #include "common/selection.h"
+#include "decode/export.h"
 #include "output/events.h"
 #include "output/names.h"
+#include "store/memory.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define FORMATS "text|jsonl|csv|pytorch-snapshot|perfetto|pprof|folded|telemetry"
+#define ALLOCATORS "pytorch|tensorflow|xla|cuda|hip"
+#define MEASURES "peak|live|allocated"
 
 static struct selection selection;
 static const char *from;
 static const char *to;
+static const char *steps;
 static const char *device;
+static const char *allocator;
 static const char *stacks;
 static const char *summaries;
+static const char *measure;
+static const char *interval;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
-    "Print a session's events, one process after another.",
+    "Print a session's events, or export them for another program.\nFORMAT is " FORMATS ".",
     (const struct cli_option[]){
-        {"from", 0, "TIME", "only events from this time on", &from},
-        {"to", 0, "TIME", "only events up to this time", &to},
-        {"device", 0, "DEVICE", "only events of this device: cuda:N, N or cpu", &device},
+        {"from", 0, "TIME", "only from this time on", &from},
+        {"to", 0, "TIME", "only up to this time", &to},
+        {"steps", 0, "RANGE", "only these steps, such as 7, 10-20 or 100-", &steps},
+        {"device", 0, "DEVICE", "only this device: cuda:N, N or cpu", &device},
+        {"allocator", 0, "NAME", "only this one of " ALLOCATORS, &allocator},
         {"stacks", 0, NULL, "give each event's whole stack", &stacks},
         {"summaries", 0, NULL, "print the stored bytes by site over time instead", &summaries},
-        SELECTION_OPTIONS(selection, "text|jsonl|csv"),
+        {"measure", 0, MEASURES, "what weighs a stack in pprof and folded", &measure},
+        {"interval", 0, "DURATION", "thin counters to this; peaks are kept", &interval},
+        SELECTION_OPTIONS(selection, "FORMAT"),
         {0},
     },
 };
 
-struct decoder {
-    const struct event_format *format;
-    struct event_printer printer;
-    uint64_t from_us;
-    pool_id device; /* any pool on it */
+enum trait_of_format {
+    IS_BINARY = 1 << 0,
+    SHOWS_STEPS = 1 << 1,
+    HAS_MEASURE = 1 << 2,
+    SKIPS_WORKERS = 1 << 3, /* it has no place for more than one process of a rank */
+};
+
+struct export_format {
+    const char *name;
+    void (*write)(struct export_job *job);
+    unsigned traits;
+    uint64_t interval_us; /* the default; 0 if it has no counters */
+};
+
+static const struct export_format EXPORTS[] = {
+    {"pytorch-snapshot", export_snapshot, IS_BINARY | SKIPS_WORKERS},
+    {"perfetto", export_perfetto, IS_BINARY | SHOWS_STEPS, 1000},
+    {"pprof", export_pprof, IS_BINARY | HAS_MEASURE},
+    {"folded", export_folded, HAS_MEASURE},
+    {"telemetry", export_telemetry, SKIPS_WORKERS, 100000},
 };
 
 static pool_id parse_device(const char *text)
@@ -44,64 +77,178 @@ static pool_id parse_device(const char *text)
     return pool_of(ALLOCATOR_CUDA, MEMORY_DEVICE, cli_count("--device", number));
 }
 
-static void print_event(void *context, const struct state *state, const struct event *event)
+/* Reads a number if there is one, and returns what follows. */
+static const char *read_step(const char *text, uint64_t *step)
 {
-    struct decoder *decoder = context;
-    if (event->time_us < decoder->from_us)
-        return;
-    struct sited_event sited = event_with_site(decoder->printer.frames, state, event);
-    if (decoder->device && !(sited.event.pool && pools_compete(sited.event.pool, decoder->device)))
-        return;
-    decoder->format->print(&decoder->printer, &sited);
-    if (ferror(decoder->printer.out))
-        cli_close_output(decoder->printer.out, selection.output);
+    char *rest = (char *)text;
+    if (*text >= '0' && *text <= '9')
+        *step = strtoull(text, &rest, 10);
+    return rest;
 }
 
-/* Returns whether any of it could be read. */
-static bool decode_process(struct decoder *decoder, struct process *process, uint64_t to_us)
+static void parse_steps(struct window *window, const char *text)
 {
-    struct frames frames;
-    frames_init(&frames, &selection.symbols);
-    decoder->printer.process = process;
-    decoder->printer.frames = &frames;
-    struct replay_plan plan = {.until_us = to_us, .context = decoder};
-    *(summaries ? &plan.on_summary : &plan.on_event) = print_event;
-    struct state state;
-    struct coverage coverage;
-    replay_process(process, &plan, &state, &coverage);
-    decoder->printer.frames = NULL;
-    warn_about(process, &coverage.notes);
-    names_free(&coverage.notes);
-    state_free(&state);
-    frames_free(&frames);
-    return coverage.usable;
+    const char *rest = read_step(text, &window->first_step);
+    window->has_steps = true;
+    window->last_step = *rest == '-' ? UINT64_MAX : window->first_step;
+    if (*rest == '-')
+        rest = read_step(rest + 1, &window->last_step);
+    if (*rest || !strpbrk(text, "0123456789") || window->last_step < window->first_step)
+        cli_fail(EXIT_USAGE, "--steps %s: not a step or a range such as 10-20 or 100-", text);
+}
+
+static void refuse_unless(bool applies, const char *value, const char *option, const char *format)
+{
+    if (value && !applies)
+        cli_fail(EXIT_USAGE, "%s does not apply to --format %s", option, format);
+}
+
+/* Returns the format, whose `write` is NULL if it is one of events. */
+static struct export_format parse_format(struct export_job *job)
+{
+    const char *name = cli_choice("--format", selection.format, FORMATS);
+    const struct event_format *events = event_format_find(name);
+    struct export_format format = {events ? events->name : ""};
+    for (size_t index = 0; index < COUNT_OF(EXPORTS); index++)
+        if (!strcmp(EXPORTS[index].name, name))
+            format = EXPORTS[index];
+    refuse_unless(events, stacks, "--stacks", format.name);
+    refuse_unless(events, summaries, "--summaries", format.name);
+    refuse_unless(format.traits & HAS_MEASURE, measure, "--measure", format.name);
+    refuse_unless(format.interval_us, interval, "--interval", format.name);
+    job->path = selection.output;
+    job->interval_us = format.interval_us;
+    if (interval && !duration_parse(interval, &job->interval_us))
+        cli_fail(EXIT_USAGE, "--interval %s: not a duration such as 0, 50ms or 2s", interval);
+    const char *weight = cli_choice("--measure", measure, MEASURES);
+    job->measure = !strcmp(weight, "peak")   ? MEASURE_PEAK
+                   : !strcmp(weight, "live") ? MEASURE_LIVE
+                                             : MEASURE_ALLOCATED;
+    if (format.traits & IS_BINARY && !job->path && isatty(STDOUT_FILENO))
+        cli_fail(EXIT_USAGE, "--format %s is not text; give --output a file", format.name);
+    return format;
+}
+
+static void start_walks(struct export_job *job, const struct window *window, unsigned traits)
+{
+    bool skips_workers = false;
+    array_each (struct process *, process, &selection.processes)
+        skips_workers |= traits & SKIPS_WORKERS && !process_is_worker(*process);
+    job->session = selection.session;
+    job->walks = ARRAY_OF(struct walk);
+    if (!array_reserve(&job->walks, selection.processes.count))
+        must(NULL);
+    array_each (struct process *, process, &selection.processes)
+        if (!skips_workers || !process_is_worker(*process))
+            walk_start(must(array_push(&job->walks)), window, *process, &selection.symbols,
+                       traits & SHOWS_STEPS);
+}
+
+struct lister {
+    struct export_job *job;
+    const struct event_format *format;
+    struct event_printer printer;
+};
+
+static void open_list(struct lister *lister)
+{
+    bool is_open = lister->job->out;
+    lister->printer.out = export_output(lister->job);
+    if (!is_open && lister->format->start)
+        lister->format->start(&lister->printer);
+}
+
+static void print_event(void *context, struct walk *walk, const struct state *state,
+                        const struct event *event)
+{
+    struct lister *lister = context;
+    struct sited_event sited = event_with_site(&walk->frames, state, event);
+    if (!window_has_pool(walk->window, sited.event.pool))
+        return;
+    const struct touch *touch = &walk->tracker.touch;
+    const struct pool *pool = map_find(&state->pools, sited.event.pool);
+    uint64_t live_bytes = (pool ? pool->live_bytes : 0) + touch->sign * touch->block.size_bytes;
+    lister->printer.live_bytes = touch->sign && !summaries ? (int64_t)live_bytes : -1;
+    lister->printer.step = walk->tracker.position.step;
+    open_list(lister);
+    lister->format->print(&lister->printer, &sited);
+}
+
+static void list_events(struct export_job *job, const char *format)
+{
+    struct lister lister = {job,
+                            event_format_find(format),
+                            {.with_stacks = stacks,
+                             .with_steps = steps,
+                             .start_us = job->session->start_us}};
+    struct visitor visitor = {&lister};
+    *(summaries ? &visitor.on_summary : &visitor.on_event) = print_event;
+    array_each (struct walk, walk, &job->walks) {
+        lister.printer.process = walk->process;
+        lister.printer.frames = &walk->frames;
+        walk_run(walk, &visitor);
+        if (walk->reached || (walk->usable && !steps))
+            open_list(&lister);
+    }
+}
+
+static __attribute__((noreturn)) void explain_emptiness(const struct export_job *job,
+                                                        const struct window *window)
+{
+    const struct session *session = job->session;
+    bool usable = false;
+    bool reached = false;
+    uint64_t last_step = 0;
+    array_each (const struct walk, walk, &job->walks) {
+        usable |= walk->usable;
+        reached |= walk->reached;
+        last_step = MAX_OF(last_step, walk->tracker.position.step);
+    }
+    if (!usable)
+        cli_fail(EXIT_INVALID_INPUT, "session %s: nothing of it can be read", session->id);
+    if (window->first_step && !last_step)
+        cli_fail(EXIT_INVALID_INPUT, "--steps %s: no steps were found; use --from and --to", steps);
+    if (window->first_step > last_step)
+        cli_fail(EXIT_INVALID_INPUT, "--steps %s: the last step%s is %" PRIu64, steps,
+                 to ? " by that time" : "", last_step);
+    if (!reached)
+        cli_fail(EXIT_INVALID_INPUT, "session %s ran %s, and has nothing in that window",
+                 session->id, duration_label(session->start_us, session->end_us).text);
+    cli_fail(EXIT_INVALID_INPUT, "session %s has no %s to export (stormlog-analyze lists its pools)",
+             session->id, device || allocator ? "such memory" : "memory");
 }
 
 int main(int count, char **arguments)
 {
     int first = cli_parse(&CLI, count, arguments);
-    struct decoder decoder = {
-        .format = event_format_find(cli_choice("--format", selection.format, "text|jsonl|csv")),
-        .device = device ? parse_device(device) : 0,
-    };
+    struct export_job job = {0};
+    struct export_format format = parse_format(&job);
+    struct window window = {.device = device ? parse_device(device) : 0};
+    struct label allocator_choice = {""};
+    if (allocator) {
+        allocator_choice = label_format("%s", cli_choice("--allocator", allocator, ALLOCATORS));
+        window.allocator = allocator_choice.text;
+    }
+    if (steps)
+        parse_steps(&window, steps);
     selection_load(&selection, count - first, arguments + first);
     selection_choose(&selection);
-    decoder.from_us = from ? selection_time(&selection, "--from", from) : 0;
-    uint64_t to_us = to ? selection_time(&selection, "--to", to) : 0;
-    if (to && to_us < decoder.from_us)
+    window.from_us = from ? selection_time(&selection, "--from", from) : 0;
+    window.to_us = to ? selection_time(&selection, "--to", to) : 0;
+    if (to && window.to_us < window.from_us)
         cli_fail(EXIT_USAGE, "--to %s is before --from %s", to, from);
 
-    decoder.printer = (struct event_printer){cli_open_output(selection.output), stacks,
-                                             selection.session->start_us};
-    if (decoder.format->start)
-        decoder.format->start(&decoder.printer);
-    bool usable = false;
-    array_each (struct process *, process, &selection.processes)
-        usable |= decode_process(&decoder, *process, to_us);
-    cli_close_output(decoder.printer.out, selection.output);
-    if (!usable)
-        cli_fail(EXIT_INVALID_INPUT, "session %s: nothing of it can be read",
-                 selection.session->id);
+    start_walks(&job, &window, format.traits);
+    if (format.write)
+        format.write(&job);
+    else
+        list_events(&job, format.name);
+    if (!job.out)
+        explain_emptiness(&job, &window);
+    cli_close_output(job.out, job.path);
+    array_each (struct walk, walk, &job.walks)
+        walk_free(walk);
+    array_free(&job.walks);
     selection_free(&selection);
     return EXIT_DONE;
 }

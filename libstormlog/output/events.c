@@ -54,6 +54,21 @@ static struct label flags_label(unsigned flags)
     return label;
 }
 
+/* The text of a mark or of a named phase, or NULL. */
+static const char *label_of(const struct sited_event *sited)
+{
+    unsigned kind = sited->event.kind;
+    bool has_label = kind == EVENT_MARK || kind == EVENT_PHASE_BEGIN || kind == EVENT_PHASE_END;
+    return has_label && sited->site.operation ? sited->site.operation->function : NULL;
+}
+
+struct label pool_title(pool_id pool)
+{
+    bool is_plain = pool_memory(pool) == MEMORY_DEVICE || pool_memory(pool) == MEMORY_HOST;
+    return label_format("%s%s%s %s", allocator_name(pool), is_plain ? "" : " ",
+                        is_plain ? "" : memory_name(pool), device_label(pool).text);
+}
+
 static void print_text(const struct event_printer *printer, const struct sited_event *sited)
 {
     const struct event *event = &sited->event;
@@ -62,12 +77,15 @@ static void print_text(const struct event_printer *printer, const struct sited_e
     struct label who = rank < 0 || process_is_worker(printer->process)
                            ? label_format("pid %" PRId64, facts_number(facts, "pid", 0))
                            : label_format("rank %d", rank);
-    text_print(printer->out, "%12.6f  %s  %-18s  %-7s  %-7s  %#14" PRIx64 "  %10s%s%s\n",
+    if (printer->with_steps)
+        who = label_format("%s  step %" PRIu64, who.text, printer->step);
+    const char *label = label_of(sited);
+    text_print(printer->out, "%12.6f  %s  %-18s  %-7s  %-7s  %#14" PRIx64 "  %10s%s%s%s%s\n",
                ((double)event->time_us - printer->start_us) / 1e6, who.text,
                event_kind_name(event->kind), event->pool ? allocator_name(event->pool) : "",
                event->pool ? device_label(event->pool).text : "", address_of(event),
                SIZE_TEXT(event->size_bytes), sited->site.frame ? "  " : "",
-               sited->site.frame ? place_label(sited->site.frame, facts).text : "");
+               sited->site.frame ? place_label(sited->site.frame, facts).text : "", label ? "  " : "", label ? label : "");
     for (struct frame *frame = sited->site.stack; frame && printer->with_stacks;
          frame = frame->parent)
         text_print(printer->out, "                %s\n",
@@ -104,6 +122,12 @@ static void print_jsonl(const struct event_printer *printer, const struct sited_
             flags_label(event->flags).text);
     if (*detail_name(event->kind))
         fprintf(out, ",\"%s\":%" PRIu64, detail_name(event->kind), event->detail);
+    if (printer->live_bytes >= 0)
+        fprintf(out, ",\"live_bytes\":%" PRId64, printer->live_bytes);
+    if (printer->with_steps)
+        fprintf(out, ",\"step\":%" PRIu64, printer->step);
+    if (label_of(sited))
+        print_json_member(out, "label", json_text(label_of(sited)));
     if (frame) {
         print_json_member(out, "file", json_text(frame->file));
         fprintf(out, ",\"line\":%u", frame->line);
@@ -121,7 +145,7 @@ static void start_csv(const struct event_printer *printer)
           printer->out);
     for (size_t index = 0; index < COUNT_OF(DETAILS); index++)
         fprintf(printer->out, ",%s", DETAILS[index]);
-    fprintf(printer->out, ",file,line,function%s\n", printer->with_stacks ? ",stack" : "");
+    fprintf(printer->out, ",live_bytes%s,label,file,line,function%s\n", printer->with_steps ? ",step" : "", printer->with_stacks ? ",stack" : "");
 }
 
 static void print_csv_stack(const struct event_printer *printer, struct frame *stack)
@@ -157,6 +181,13 @@ static void print_csv(const struct event_printer *printer, const struct sited_ev
         if (!strcmp(DETAILS[index], detail_name(event->kind)))
             fprintf(out, "%" PRIu64, event->detail);
     }
+    fputc(',', out);
+    if (printer->live_bytes >= 0)
+        fprintf(out, "%" PRId64, printer->live_bytes);
+    if (printer->with_steps)
+        fprintf(out, ",%" PRIu64, printer->step);
+    fputc(',', out);
+    text_print_csv(out, label_of(sited) ? label_of(sited) : "");
     fputc(',', out);
     text_print_csv(out, frame ? frame->file : "");
     fprintf(out, ",%s,", frame ? label_format("%u", frame->line).text : "");

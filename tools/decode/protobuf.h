@@ -1,0 +1,19 @@
+/* Writes protocol buffers. A message is an array of bytes. */
+#pragma once
+
+#include "format/array.h"
+
+#include <stdio.h>
+
+#define MESSAGE_EMPTY ARRAY_OF(uint8_t)
+
+void proto_number(struct array *message, unsigned field, uint64_t value);
+
+/* Bytes that are not UTF-8 become U+FFFD. */
+void proto_text(struct array *message, unsigned field, const char *text);
+
+/* Frees `inner`. */
+void proto_message(struct array *message, unsigned field, struct array *inner);
+
+/* Frees the message. Written one after another, messages merge into one. */
+void proto_write(FILE *out, struct array *message);

@@ -1,0 +1,152 @@
+#include "decode/walk.h"
+
+#include "common/selection.h"
+#include "output/names.h"
+
+#include <string.h>
+
+struct walker {
+    struct walk *walk;
+    const struct visitor *visitor;
+    struct replay_plan plan;
+    uint64_t opened_us;
+    bool is_over;
+};
+
+void walk_start(struct walk *walk, const struct window *window, struct process *process,
+                struct symbols *symbols, bool wants_steps)
+{
+    *walk = (struct walk){window, process, .knows_steps = wants_steps || window->has_steps};
+    frames_init(&walk->frames, symbols);
+    if (walk->knows_steps)
+        shape_learn(&walk->shape, process, &walk->frames, 0, false);
+}
+
+static void show_state(struct walker *walker, const struct state *state)
+{
+    struct walk *walk = walker->walk;
+    walk->reached = true;
+    walk->now_us = MAX_OF(state->totals.time_us, walker->opened_us);
+    if (walker->visitor->on_state)
+        walker->visitor->on_state(walker->visitor->context, walk, state);
+}
+
+static void end(struct walker *walker, const struct state *state)
+{
+    struct walk *walk = walker->walk;
+    walker->is_over = true;
+    if (!walk->reached)
+        return;
+    show_state(walker, state);
+    if (walker->visitor->on_end)
+        walker->visitor->on_end(walker->visitor->context, walk, state);
+}
+
+static bool is_before(const struct walk *walk, uint64_t time_us)
+{
+    return time_us < walk->window->from_us ||
+           walk->tracker.position.step < walk->window->first_step;
+}
+
+static bool is_after(const struct walker *walker, const struct event *event)
+{
+    const struct walk *walk = walker->walk;
+    const struct window *window = walk->window;
+    if (window->has_steps && walk->tracker.position.step > window->last_step)
+        return true;
+    return event->kind == EVENT_SHUTDOWN && walker->visitor->ends_at_shutdown && !window->to_us &&
+           walk->reached;
+}
+
+static void observe(void *context, const struct state *state, const struct event *event)
+{
+    struct walker *walker = context;
+    struct walk *walk = walker->walk;
+    if (walker->is_over)
+        return;
+    if (walk->knows_steps)
+        tracker_observe(&walk->tracker, state, event);
+    else
+        touch_of(&walk->tracker.touch, &walk->frames, state, event);
+    if (is_after(walker, event)) {
+        end(walker, state);
+        walker->plan.until_us = event->time_us; /* there is no need to read on */
+        return;
+    }
+    if (is_before(walk, event->time_us))
+        return;
+    if (!walk->reached && walk->window->first_step)
+        walker->opened_us = MAX_OF(walker->opened_us, walk->tracker.step_start_us);
+    show_state(walker, state);
+    if (walker->visitor->on_event)
+        walker->visitor->on_event(walker->visitor->context, walk, state, event);
+}
+
+static void observe_summary(void *context, const struct state *state, const struct event *event)
+{
+    struct walker *walker = context;
+    if (!walker->is_over && !is_before(walker->walk, event->time_us))
+        walker->visitor->on_summary(walker->visitor->context, walker->walk, state, event);
+}
+
+void walk_run(struct walk *walk, const struct visitor *visitor)
+{
+    const struct window *window = walk->window;
+    struct walker walker = {walk, visitor, .opened_us = window->from_us};
+    walker.plan = (struct replay_plan){window->to_us, false, &walker, observe,
+                                       visitor->on_summary ? observe_summary : NULL};
+    tracker_init(&walk->tracker, &walk->shape);
+    walk->reached = false;
+    struct state state;
+    struct coverage coverage;
+    replay_process(walk->process, &walker.plan, &state, &coverage);
+    walk->usable = coverage.usable;
+    /* A window with no event in it still has a state, if the process was alive then. */
+    if (!walker.is_over) {
+        walk->reached |= coverage.usable && state.totals.events &&
+                         !is_before(walk, MAX_OF(walk->process->end_us, state.totals.time_us));
+        end(&walker, &state);
+    }
+    if (!walk->has_warned)
+        warn_about(walk->process, &coverage.notes);
+    walk->has_warned = true;
+    names_free(&coverage.notes);
+    state_free(&state);
+}
+
+void walk_free(struct walk *walk)
+{
+    if (walk->knows_steps)
+        shape_free(&walk->shape);
+    frames_free(&walk->frames);
+}
+
+bool window_has_pool(const struct window *window, pool_id pool)
+{
+    if (window->device && !(pool && pools_compete(pool, window->device)))
+        return false;
+    return !window->allocator || (pool && !strcmp(allocator_name(pool), window->allocator));
+}
+
+bool window_has_peak(const struct window *window, const struct pool *pool)
+{
+    return !window->first_step && pool->peak_time_us >= window->from_us;
+}
+
+/* 0 for a pool that takes no part. */
+static int standing_of(const struct window *window, const struct pool *pool)
+{
+    if (!pool->allocations || pool_memory(pool->id) == MEMORY_BACKING ||
+        !window_has_pool(window, pool->id))
+        return 0;
+    return 1 + 2 * !pool_is_host(pool->id) + !pool_is_driver(pool->id);
+}
+
+bool pool_leads(const struct window *window, const struct state *state, const struct pool *pool)
+{
+    int standing = standing_of(window, pool);
+    map_each (const struct pool, other, &state->pools)
+        if (standing_of(window, other) > standing)
+            return false;
+    return standing > 0;
+}
