@@ -176,11 +176,10 @@ static void print_event(void *context, struct walk *walk, const struct state *st
 
 static void list_events(struct export_job *job, const char *format)
 {
-    struct lister lister = {job,
-                            event_format_find(format),
-                            {.with_stacks = stacks,
-                             .with_steps = steps,
-                             .start_us = job->session->start_us}};
+    struct lister lister = {
+        job,
+        event_format_find(format),
+        {.with_stacks = stacks, .with_steps = steps, .start_us = job->session->start_us}};
     struct visitor visitor = {&lister};
     *(summaries ? &visitor.on_summary : &visitor.on_event) = print_event;
     array_each (struct walk, walk, &job->walks) {
@@ -214,8 +213,9 @@ static __attribute__((noreturn)) void explain_emptiness(const struct export_job 
     if (!reached)
         cli_fail(EXIT_INVALID_INPUT, "session %s ran %s, and has nothing in that window",
                  session->id, duration_label(session->start_us, session->end_us).text);
-    cli_fail(EXIT_INVALID_INPUT, "session %s has no %s to export (stormlog-analyze lists its pools)",
-             session->id, device || allocator ? "such memory" : "memory");
+    cli_fail(EXIT_INVALID_INPUT,
+             "session %s has no %s to export (stormlog-analyze lists its pools)", session->id,
+             device || allocator ? "such memory" : "memory");
 }
 
 int main(int count, char **arguments)
@@ -224,7 +224,7 @@ int main(int count, char **arguments)
     struct export_job job = {0};
     struct export_format format = parse_format(&job);
     struct window window = {.device = device ? parse_device(device) : 0};
-    struct label allocator_choice = {""};
+    struct label allocator_choice; /* cli_choice reuses its buffer */
     if (allocator) {
         allocator_choice = label_format("%s", cli_choice("--allocator", allocator, ALLOCATORS));
         window.allocator = allocator_choice.text;

@@ -85,7 +85,8 @@ static void print_text(const struct event_printer *printer, const struct sited_e
                event_kind_name(event->kind), event->pool ? allocator_name(event->pool) : "",
                event->pool ? device_label(event->pool).text : "", address_of(event),
                SIZE_TEXT(event->size_bytes), sited->site.frame ? "  " : "",
-               sited->site.frame ? place_label(sited->site.frame, facts).text : "", label ? "  " : "", label ? label : "");
+               sited->site.frame ? place_label(sited->site.frame, facts).text : "",
+               label ? "  " : "", label ? label : "");
     for (struct frame *frame = sited->site.stack; frame && printer->with_stacks;
          frame = frame->parent)
         text_print(printer->out, "                %s\n",
@@ -145,7 +146,8 @@ static void start_csv(const struct event_printer *printer)
           printer->out);
     for (size_t index = 0; index < COUNT_OF(DETAILS); index++)
         fprintf(printer->out, ",%s", DETAILS[index]);
-    fprintf(printer->out, ",live_bytes%s,label,file,line,function%s\n", printer->with_steps ? ",step" : "", printer->with_stacks ? ",stack" : "");
+    fprintf(printer->out, ",live_bytes%s,label,file,line,function%s\n",
+            printer->with_steps ? ",step" : "", printer->with_stacks ? ",stack" : "");
 }
 
 static void print_csv_stack(const struct event_printer *printer, struct frame *stack)

@@ -24,6 +24,7 @@ from harness import (
     simgpu,
     tensors_variables,
 )
+from peers import PEERS, peer_variables
 from scenarios import EXPANDABLE, VARIABLES
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -91,7 +92,12 @@ def layout(snapshot):
         (
             [segment[key] for key in (*keys.split(), "is_expandable", "segment_pool_id")],
             [
-                (b["address"], b["size"], b["state"], b["state"] != "inactive" and b["requested_size"])
+                (
+                    b["address"],
+                    b["size"],
+                    b["state"],
+                    b["state"] != "inactive" and b["requested_size"],
+                )
                 for b in segment["blocks"]
             ],
         )
@@ -192,7 +198,9 @@ def test_a_long_trace_keeps_its_end_and_says_so(work):
 
 
 def slices(events):
-    assert [e["type"] for e in events] == ["TYPE_SLICE_BEGIN", "TYPE_SLICE_END"] * (len(events) // 2)
+    assert [e["type"] for e in events] == ["TYPE_SLICE_BEGIN", "TYPE_SLICE_END"] * (
+        len(events) // 2
+    )
     return [event["name"] for event in events[::2]]
 
 
@@ -285,7 +293,7 @@ def test_labels_and_file_names_are_no_formulas_in_csv(work):
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@"))]
 
 
-@pytest.mark.parametrize("env", ["peer-old", "peer"])
+@pytest.mark.parametrize("env", PEERS)
 def test_the_python_package_accepts_our_telemetry(job, work, env):
     record_ranks(work)
     paths = [export(job, "telemetry", *options) for options, _ in WINDOWS]
@@ -294,10 +302,9 @@ def test_the_python_package_accepts_our_telemetry(job, work, env):
         assert max(sample["live"] for sample in samples) == most(job, steps)
     for rank in range(2):
         assert max(s["live"] for s in ranks if s["rank"] == rank) == (rank + 1) * 64 * MIB
-    command = [prefix(env) / "bin" / "gpumemprof", "analyze", paths[0], "--output", "peer.json"]
-    work.run(command, preload=False)
-    report = json.loads((work.path / "peer.json").read_text())
-    assert "gap_analysis" in report
+    command = [python("torch"), prefix(env) / "bin" / "gpumemprof", "analyze", paths[0]]
+    result = work.run(command, preload=False, variables=peer_variables(work, env))
+    assert f"session selected: {job.sessions()[0]['id']}" in result.stdout
 
 
 def test_a_time_window_with_no_event_in_it_has_the_state_of_that_time(job):

@@ -52,7 +52,7 @@ def table(path):
     on_device = rows.filter("allocator = 'pytorch' and device = 'cuda:0'")
     return {
         "rows": [len(frame), len(rows)],
-        "peaks": [tensors.live_bytes.max().item(), on_device.max("live_bytes").fetchone()[0]],
+        "peaks": [tensors.live_bytes.max().item(), on_device.max("live_bytes").fetchall()[0][0]],
         "steps": sorted(set(frame.get("step", []))),
     }
 

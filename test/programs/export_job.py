@@ -30,7 +30,7 @@ def take_snapshot():
 
 torch.cuda.memory._record_memory_history(stacks="python")
 model = torch.nn.Sequential(torch.nn.Linear(300, 900), torch.nn.ReLU(), torch.nn.Linear(900, 7))
-optimizer = torch.optim.SGD(model.cuda().parameters(), lr=0.1)
+optimizer = torch.optim.AdamW(model.cuda().parameters())
 truth = {"steps": {}}
 for step in range(1, STEPS + 1):
     torch.cuda.reset_peak_memory_stats()

@@ -2,6 +2,7 @@
 
 #include "common/arguments.h"
 #include "format/layout.h"
+#include "import/import.h"
 #include "output/names.h"
 #include "store/memory.h"
 
@@ -9,6 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     MOST_SKIPPED_LINES = 10
@@ -28,6 +30,19 @@ static void warn_of_skipped(const struct array *skipped)
         cli_warn("skipped %zu more files", skipped->count - MOST_SKIPPED_LINES);
 }
 
+/* A folder is searched for the Python package's files only if it holds no recording. */
+static int add_source(struct catalog *catalog, struct importer *importer, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return import_read(importer, path) ? 0 : catalog_add(catalog, path);
+    size_t known = catalog->processes.items.count;
+    int error = catalog_add(catalog, path);
+    if (catalog->processes.items.count == known)
+        import_read(importer, path);
+    return error;
+}
+
 void selection_load(struct selection *selection, int path_count, char *const *paths)
 {
     const char *fallback = default_directory();
@@ -38,14 +53,16 @@ void selection_load(struct selection *selection, int path_count, char *const *pa
     catalog_init(catalog);
     symbols_init(&selection->symbols);
     selection->processes = ARRAY_OF(struct process *);
+    struct importer importer = IMPORTER_FOR(&catalog->skipped);
     for (int index = 0; index < MAX_OF(path_count, 1); index++) {
-        int error = catalog_add(catalog, sources[index]);
+        int error = add_source(catalog, &importer, sources[index]);
         if (error && path_count <= 1)
             cli_fail(EXIT_INVALID_INPUT, "%s: %s%s", sources[index], strerror(-error),
                      error == -ENOENT ? " (record a session with stormlog-run)" : "");
         if (error)
             lines_add(&catalog->skipped, "%s: %s", sources[index], strerror(-error));
     }
+    import_finish(&importer, catalog);
     catalog_finish(catalog);
     array_each (char *, path, &catalog->symbol_files)
         if (!symbols_load(&selection->symbols, *path))

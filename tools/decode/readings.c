@@ -18,12 +18,15 @@ struct meter {
     bool is_open; /* `kept` is still to be emitted */
     uint64_t opened_us;
     uint64_t peak_bytes;
+    uint64_t device_samples; /* that it has taken into account */
+    uint64_t outside_bytes;
 };
 
 struct device_use {
     uint64_t device;
     uint64_t used_bytes;
     uint64_t total_bytes;
+    uint64_t samples;
 };
 
 void readings_start(struct readings *readings)
@@ -72,7 +75,7 @@ static bool differs(const struct reading *left, const struct reading *right)
 {
     return left->live_bytes != right->live_bytes || left->reserved_bytes != right->reserved_bytes ||
            left->waiting_bytes != right->waiting_bytes ||
-           left->device_used_bytes != right->device_used_bytes;
+           left->outside_bytes != right->outside_bytes;
 }
 
 static void read_pool(struct readings *readings, const struct walk *walk, const struct pool *pool)
@@ -80,6 +83,11 @@ static void read_pool(struct readings *readings, const struct walk *walk, const 
     struct meter *meter = must(map_obtain(&readings->meters, pool->id));
     const struct device_use *device =
         pool_is_host(pool->id) ? NULL : map_find(&readings->devices, pool_device(pool->id));
+    if (device && meter->device_samples != device->samples) {
+        uint64_t reserved_bytes = meter->kept[KEPT_LAST].reserved_bytes;
+        meter->outside_bytes = device->used_bytes - MIN_OF(device->used_bytes, reserved_bytes);
+        meter->device_samples = device->samples;
+    }
     /* A checkpoint remembers a peak whose events were rotated out. */
     if (pool->peak_bytes > MAX_OF(meter->peak_bytes, pool->live_bytes) &&
         window_has_peak(walk->window, pool))
@@ -92,7 +100,7 @@ static void read_pool(struct readings *readings, const struct walk *walk, const 
         .live_bytes = pool->live_bytes,
         .waiting_bytes = pool->waiting_bytes,
         .reserved_bytes = pool->reserved_bytes,
-        .device_used_bytes = device ? device->used_bytes : 0,
+        .outside_bytes = meter->outside_bytes,
         .device_total_bytes = device ? device->total_bytes : 0,
     };
     if (!meter->kept[KEPT_LAST].serial || differs(&reading, &meter->kept[KEPT_LAST]))
@@ -115,6 +123,7 @@ void readings_on_event(struct readings *readings, const struct event *event)
     struct device_use *device = must(map_obtain(&readings->devices, pool_device(event->pool)));
     device->used_bytes = event->size_bytes;
     device->total_bytes = event->address;
+    device->samples++;
 }
 
 void readings_finish(struct readings *readings)

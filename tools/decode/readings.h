@@ -10,7 +10,7 @@ struct reading {
     uint64_t live_bytes;
     uint64_t waiting_bytes;
     uint64_t reserved_bytes;
-    uint64_t device_used_bytes;  /* by all processes, as NVML last told */
+    uint64_t outside_bytes;      /* used on the device beyond this pool, when NVML last told */
     uint64_t device_total_bytes; /* 0 until it has */
 };
 

@@ -110,8 +110,9 @@ static void on_event(void *context, struct walk *walk, const struct state *state
     struct snapshot *snapshot = context;
     const struct block *block = block_of(walk, state, event);
     bool maps = event->flags & FLAG_EXPANDABLE;
-    struct trace_entry entry = {NULL,          walk->tracker.touch.frame, event->address,
-                                event->size_bytes, event->stream,         event->time_us};
+    struct trace_entry entry = {NULL,           walk->tracker.touch.frame,
+                                event->address, event->size_bytes,
+                                event->stream,  event->time_us};
     if (block) {
         trace_block(snapshot, state, event, block);
     } else if (event->kind == EVENT_POOL_SEGMENT_ALLOC) {

@@ -93,9 +93,7 @@ static void put_reading(json_t *record, const struct reading *reading, uint64_t 
                         uint64_t capacity_bytes)
 {
     uint64_t active_bytes = reading->live_bytes + reading->waiting_bytes;
-    /* NVML is asked once a second, and the pool may have grown since. */
-    uint64_t used_bytes =
-        MAX_OF(reading->device_used_bytes, MAX_OF(reading->reserved_bytes, active_bytes));
+    uint64_t used_bytes = reading->outside_bytes + MAX_OF(reading->reserved_bytes, active_bytes);
     uint64_t total_bytes = MAX_OF(reading->device_total_bytes, capacity_bytes);
     bool has_total = total_bytes && total_bytes >= used_bytes;
     put_count(record, "timestamp_ns", reading->time_us * 1000);
@@ -110,11 +108,26 @@ static void put_reading(json_t *record, const struct reading *reading, uint64_t 
     put_optional(record, "device_total_bytes", has_total ? (int64_t)total_bytes : -1);
 }
 
+/* Before NVML's first sample the context was there already. Without it, readers see a jump. */
+static void extend_first_device_sample(struct array *samples, pool_id pool)
+{
+    const struct reading *later = NULL;
+    for (size_t index = samples->count; index-- > 0;) {
+        struct sample *sample = array_at(samples, index);
+        if (sample->pool != pool)
+            continue;
+        if (later && !sample->reading.device_total_bytes)
+            sample->reading.outside_bytes = later->outside_bytes;
+        later = &sample->reading;
+    }
+}
+
 static void write_pool(struct sampler *sampler, const struct process *process, pool_id pool)
 {
     json_t *record = pool_record(sampler->job, process, pool);
     uint64_t capacity_bytes = pool_is_host(pool) ? 0 : device_capacity_bytes(&process->facts, pool);
     const struct reading *earlier = NULL;
+    extend_first_device_sample(&sampler->samples, pool);
     array_each (const struct sample, sample, &sampler->samples) {
         if (sample->pool != pool)
             continue;
