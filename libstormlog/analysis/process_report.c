@@ -27,6 +27,7 @@ struct builder {
     struct tracker tracker;
     struct detectors *detectors;
     struct span_watcher *spans;
+    bool is_imported; /* its blocks are made up, so a span owns none */
 };
 
 static const struct block *block_freed_by(const struct state *state, const struct event *event)
@@ -175,7 +176,8 @@ static void observe(void *context, const struct state *state, const struct event
     if (tracker_observe(&builder->tracker, state, event))
         detectors_on_step(builder->detectors, state);
     detectors_on_event(builder->detectors, state, event);
-    span_watcher_observe(builder->spans, state, event);
+    if (!builder->is_imported)
+        span_watcher_observe(builder->spans, state, event);
     if (event->kind == EVENT_DEVICE_PROCESS || event->kind == EVENT_DEVICE_SAMPLE) {
         device_samples_observe(&builder->samples, state, event);
         return;
@@ -250,6 +252,7 @@ struct process_report *process_report_build(struct process *process,
     tracker_init(&builder.tracker, &result->shape);
     struct watch watch = {result, scope, &builder.tracker, &builder.ooms};
     builder.detectors = detectors_start(&watch);
+    builder.is_imported = facts_text(&process->facts, "imported");
     builder.spans = span_watcher_start(&result->frames);
     struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe,
                                .on_glimpse = glimpse};

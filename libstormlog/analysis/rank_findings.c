@@ -85,7 +85,7 @@ static void find_outliers(struct ranks *ranks, struct array *rows)
                         peak_of(row) - median_bytes,
                         text_format("Its peak is %s, and the median rank's is %s",
                                     SIZE_TEXT(peak_of(row)), SIZE_TEXT(median_bytes)));
-        if (site.bytes) {
+        if (site.bytes && site.frame) {
             *(struct site *)must(array_push(&finding->sites)) = site;
             lines_add(&finding->evidence,
                       "This line holds the most beyond what it does on the median rank.");

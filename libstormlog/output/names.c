@@ -126,6 +126,8 @@ struct label ending_label(const struct process *process)
     const struct ending *ending = &process->ending;
     if (process->status == STATUS_RUNNING)
         return label_format("is running");
+    if (ending->kind == ENDING_EXIT && facts_text(&process->facts, "imported"))
+        return label_format("stopped sampling");
     if (ending->kind == ENDING_EXIT)
         return label_format("exited %u", ending->code);
     if (ending->kind == ENDING_EXEC)

@@ -13,10 +13,12 @@ static void print_pool(FILE *out, const struct report *report, const struct proc
     enum memory memory = pool_memory(counters->id);
     bool is_plain = memory == MEMORY_DEVICE || memory == MEMORY_HOST;
     const char *name = device_fact(&process->facts, counters->id, "name");
-    text_print(out, "\n  %s%s%s on %s%s%s: %s allocation%s\n", allocator_name(counters->id),
-               is_plain ? "" : " ", is_plain ? "" : memory_name(counters->id),
-               device_label(counters->id).text, name ? ", " : "", name ? name : "",
-               count_label(counters->allocations).text, counters->allocations == 1 ? "" : "s");
+    bool knows_blocks = !facts_text(&process->facts, "imported");
+    struct label count = label_format(": %s allocation%s", count_label(counters->allocations).text,
+                                      counters->allocations == 1 ? "" : "s");
+    text_print(out, "\n  %s%s%s on %s%s%s%s\n", allocator_name(counters->id), is_plain ? "" : " ",
+               is_plain ? "" : memory_name(counters->id), device_label(counters->id).text,
+               name ? ", " : "", name ? name : "", knows_blocks ? count.text : "");
     struct label reserved = label_format(", reserved %s", SIZE_TEXT(counters->reserved_bytes));
     struct label peak_reserved =
         label_format(", reserved at most %s", SIZE_TEXT(counters->peak_reserved_bytes));
@@ -30,7 +32,8 @@ static void print_pool(FILE *out, const struct report *report, const struct proc
     struct label parts = categories_label(pool->peak_categories, CATEGORY_COUNT);
     if (parts.text[0])
         text_print_wrapped(out, "     ", parts.text);
-    print_sites(out, process, &pool->peak_sites, most_sites, counters->peak_bytes, 6);
+    if (knows_blocks)
+        print_sites(out, process, &pool->peak_sites, most_sites, counters->peak_bytes, 6);
     struct label moment =
         report->until_us
             ? label_format("after %s",
@@ -39,13 +42,18 @@ static void print_pool(FILE *out, const struct report *report, const struct proc
                                                      : label_format("at the end");
     text_print(out, "    live %s %s%s\n", SIZE_TEXT(counters->live_bytes), moment.text,
                counters->caches ? reserved.text : "");
-    if (report->until_us)
+    if (report->until_us && knows_blocks)
         print_sites(out, process, &pool->live_sites, most_sites, counters->live_bytes, 6);
 }
 
 static void print_loop(FILE *out, const struct process_report *process)
 {
     const struct loop *loop = &process->shape.loop;
+    if (facts_text(&process->facts, "imported")) {
+        text_print(out,
+                   "  Imported samples: no lines, steps or blocks, nor any peak between two.\n");
+        return;
+    }
     if (!process->steps) {
         text_print(out, "  No loop found, so nothing can be said of growth from step to step.\n");
         return;

@@ -465,3 +465,9 @@ def test_a_terminal_that_will_not_do_is_named(top, finished, name, reason):
 def test_a_mistake_is_named(work, arguments, status, message):
     (work.path / "notes.txt").write_text("no recording\n")
     assert message in work.tool("top", *arguments, status=status).stderr
+
+
+def test_it_opens_the_python_packages_samples(work, top):
+    rows = [f"18000000{second}0000000000,{size * MIB}" for second, size in enumerate([70, 300, 90])]
+    (work.path / "old.csv").write_text("\n".join(["timestamp_ns,allocator_allocated_bytes", *rows]))
+    top("old.csv").see(r"cuda:0 +90\.0 MiB +90\.0 MiB +300\.0 MiB", "imported samples")

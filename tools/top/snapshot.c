@@ -2,6 +2,7 @@
 
 #include "format/files.h"
 #include "format/hash.h"
+#include "import/import.h"
 #include "store/memory.h"
 #include "top/pulse.h"
 #include "top/samples.h"
@@ -45,6 +46,7 @@ static void load_catalog(struct catalog *catalog, const struct sources *sources)
     catalog_init(catalog);
     for (int index = 0; index < sources->count; index++)
         add_source(catalog, sources->paths[index]);
+    import_add_again(catalog);
     catalog_finish(catalog);
 }
 
