@@ -1,0 +1,93 @@
+#include "analysis/heatmap.h"
+
+#include "store/memory.h"
+
+#include <stdlib.h>
+
+struct source {
+    const struct portrait *portrait;
+    const struct pool_portrait *pool;
+};
+
+static struct array find_sources(const struct array *portraits, pool_id place, bool on_host)
+{
+    struct array sources = ARRAY_OF(struct source);
+    array_each (const struct portrait, portrait, portraits) {
+        array_each (const struct pool_portrait, pool, &portrait->pools) {
+            const struct pool *counters = &pool->report->counters;
+            if (counters->peak_bytes && pool_is_host(counters->id) == on_host &&
+                (!place || pools_compete(place, counters->id)) &&
+                pool == portrait_main_pool(portrait, counters->id))
+                *(struct source *)must(array_push(&sources)) = (struct source){portrait, pool};
+        }
+    }
+    return sources;
+}
+
+static void add_source(struct heatmap *heatmap, struct heatmap_row *row, uint64_t *cells,
+                       const struct source *source)
+{
+    const struct portrait *portrait = source->portrait;
+    const struct pool *counters = &source->pool->report->counters;
+    const struct oom_report *oom = portrait->oom;
+    row->first = row->first ? row->first : portrait;
+    row->last = portrait;
+    if (counters->peak_bytes > row->peak_bytes) {
+        row->highest = portrait;
+        row->pool = counters->id;
+        row->peak_bytes = counters->peak_bytes;
+    }
+    if (oom && oom->fate != FATE_SURVIVED && pools_compete(oom->event.pool, counters->id) &&
+        (!row->oom_us || oom->event.time_us < row->oom_us))
+        row->oom_us = oom->event.time_us;
+
+    size_t count = heatmap->column_count;
+    struct timeline_column *columns = must(calloc(count, sizeof *columns));
+    timeline_columns(source->pool->timeline, heatmap->start_us, heatmap->end_us, columns, count);
+    double width_us = (double)(heatmap->end_us - heatmap->start_us) / count;
+    for (size_t index = 0; index < count; index++) {
+        bool has_ended = index * width_us > portrait->timeline.end_us - heatmap->start_us;
+        if (!columns[index].peak || has_ended)
+            continue;
+        uint64_t bytes = columns[index].peak->live_bytes;
+        cells[index] = cells[index] == HEATMAP_UNKNOWN ? bytes : MAX_OF(cells[index], bytes);
+        heatmap->most_bytes = MAX_OF(heatmap->most_bytes, bytes);
+    }
+    free(columns);
+}
+
+struct heatmap heatmap_build(const struct array *portraits, pool_id place, size_t most_rows,
+                             size_t column_count)
+{
+    struct heatmap heatmap = {.column_count = column_count, .rows = ARRAY_OF(struct heatmap_row)};
+    struct array sources = find_sources(portraits, place, false);
+    if (!sources.count)
+        sources = find_sources(portraits, place, true);
+    if (!sources.count)
+        return heatmap;
+    heatmap.start_us = UINT64_MAX;
+    array_each (const struct source, source, &sources) {
+        heatmap.start_us = MIN_OF(heatmap.start_us, source->portrait->timeline.start_us);
+        heatmap.end_us = MAX_OF(heatmap.end_us, source->portrait->timeline.end_us);
+    }
+    size_t sources_in_row = (sources.count + most_rows - 1) / most_rows;
+    size_t cell_count = MIN_OF(sources.count, most_rows) * column_count;
+    heatmap.cells = must(calloc(cell_count, sizeof *heatmap.cells));
+    for (size_t index = 0; index < cell_count; index++)
+        heatmap.cells[index] = HEATMAP_UNKNOWN;
+    for (size_t index = 0; index < sources.count; index++) {
+        size_t row = index / sources_in_row;
+        if (row == heatmap.rows.count)
+            must(array_push(&heatmap.rows));
+        add_source(&heatmap, array_at(&heatmap.rows, row), heatmap.cells + row * column_count,
+                   array_at(&sources, index));
+    }
+    array_free(&sources);
+    return heatmap;
+}
+
+void heatmap_free(struct heatmap *heatmap)
+{
+    array_free(&heatmap->rows);
+    free(heatmap->cells);
+}

@@ -1,0 +1,294 @@
+#include "analysis/portrait.h"
+
+#include "format/files.h"
+#include "replay/device_history.h"
+#include "replay/thinning.h"
+#include "store/memory.h"
+
+#include <string.h>
+
+/* The first step also makes what a job keeps for good, such as the optimizer's state. */
+enum {
+    FIRST_STEADY_STEP = 2
+};
+
+struct sitting {
+    struct portrait *portrait;
+    size_t most_points;
+    bool needs_samples;
+    struct span_watcher *spans; /* NULL unless it is taken in detail */
+    uint64_t steps_seen;
+};
+
+static const struct finding *leak_in(const struct process_report *process, pool_id pool)
+{
+    array_each (const struct finding, finding, &process->findings)
+        if (finding->pool == pool && !strcmp(finding->kind, "leak"))
+            return finding;
+    return NULL;
+}
+
+static void plan_leak(struct pool_portrait *pool, struct process_report *process)
+{
+    const struct finding *leak = leak_in(process, pool->report->counters.id);
+    if (!leak)
+        return;
+    uint64_t from_step = MAX_OF(leak->first_step, FIRST_STEADY_STEP);
+    if (from_step < process->steps) {
+        pool->leak_from_step = from_step;
+        pool->leak_to_step = process->steps;
+        return;
+    }
+    array_each (const struct site, site, &leak->sites)
+        flame_add(&pool->leak, &process->frames, site->stack, site->bytes);
+}
+
+static void add_owners(struct flame *flame, struct frames *frames, const struct state *state,
+                       pool_id id, enum moment moment, int64_t sign)
+{
+    const struct pool *pool = map_find(&state->pools, id);
+    map_each (const struct owner, owner, &state->owners) {
+        if (!pool || owner_pool(owner) != id)
+            continue;
+        struct usage usage = moment == MOMENT_PEAK ? owner_at_peak(owner, pool) : owner->live;
+        if (usage.bytes)
+            flame_add(flame, frames, frames_find(frames, state, owner_stack(owner)),
+                      sign * usage.bytes);
+    }
+}
+
+/* Steps can be missing from a recording, so the leak is measured from the first that is there. */
+static void meet_step(struct sitting *sitting, const struct state *state, uint64_t step)
+{
+    struct frames *frames = &sitting->portrait->process->frames;
+    array_each (struct pool_portrait, pool, &sitting->portrait->pools) {
+        pool_id id = pool->report->counters.id;
+        if (sitting->steps_seen < pool->leak_from_step && step >= pool->leak_from_step) {
+            pool->leak_from_step = step;
+            add_owners(&pool->leak, frames, state, id, MOMENT_NOW, -1);
+        }
+        if (sitting->steps_seen < pool->leak_to_step && step >= pool->leak_to_step)
+            add_owners(&pool->leak, frames, state, id, MOMENT_NOW, 1);
+    }
+    sitting->steps_seen = MAX_OF(sitting->steps_seen, step);
+}
+
+/* When a library's request fails, the segments that matter are the framework's. */
+static pool_id pool_to_map(const struct oom_report *oom)
+{
+    return pool_is_driver(oom->event.pool) && oom->ledger.idle_pool ? oom->ledger.idle_pool
+                                                                    : oom->event.pool;
+}
+
+static void observe(void *context, const struct state *state, const struct event *event)
+{
+    struct sitting *sitting = context;
+    struct portrait *portrait = sitting->portrait;
+    const struct timeline_notes *steps = &portrait->timeline.steps;
+    uint64_t steps_before = steps->total;
+    timeline_observe(&portrait->timeline, state, event);
+    if (sitting->needs_samples)
+        device_history_observe(&portrait->sampled_timelines, event, sitting->most_points);
+    if (!sitting->spans)
+        return;
+    span_watcher_observe(sitting->spans, state, event);
+    if (steps->total != steps_before) {
+        const struct timeline_note *step = array_at(&steps->items, steps->items.count - 1);
+        meet_step(sitting, state, step->value);
+    }
+    if (event->kind == EVENT_OOM && portrait->oom &&
+        portrait->oom->number == state->totals.ooms + 1) {
+        segment_map_free(&portrait->map);
+        portrait->map =
+            segment_map_take(&portrait->process->shape, state, pool_to_map(portrait->oom));
+    }
+}
+
+/* Only a process's last OOM can be fatal. */
+static const struct oom_report *last_oom(const struct report *report,
+                                         const struct process_report *process)
+{
+    const struct oom_report *last = NULL;
+    array_each (const struct oom_report, oom, &report->ooms)
+        if (oom->process == process)
+            last = oom;
+    return last;
+}
+
+static bool has_device_blocks(const struct process_report *process)
+{
+    array_each (const struct pool_report, pool, &process->pools)
+        if (pool->counters.peak_bytes && !pool_is_host(pool->counters.id))
+            return true;
+    return false;
+}
+
+static struct pool_portrait *add_pool(struct portrait *portrait, const struct pool_report *report)
+{
+    struct pool_portrait *pool = must(array_push(&portrait->pools));
+    pool->report = report;
+    flame_init(&pool->peak);
+    flame_init(&pool->leak);
+    return pool;
+}
+
+static struct pool sampled_counters(const struct timeline_pool *device)
+{
+    struct pool counters = {device->id};
+    array_each (const struct timeline_point, point, &device->points) {
+        counters.live_bytes = point->last.live_bytes;
+        if (point->peak.live_bytes > counters.peak_bytes) {
+            counters.peak_bytes = point->peak.live_bytes;
+            counters.peak_time_us = point->peak.time_us;
+        }
+    }
+    return counters;
+}
+
+static void add_sampled_pools(struct portrait *portrait)
+{
+    array_each (const struct timeline_pool, device, &portrait->sampled_timelines)
+        ((struct pool_report *)must(array_push(&portrait->sampled_reports)))->counters =
+            sampled_counters(device);
+    for (size_t index = 0; index < portrait->sampled_reports.count; index++) {
+        struct pool_portrait *pool =
+            add_pool(portrait, array_at(&portrait->sampled_reports, index));
+        pool->timeline = array_at(&portrait->sampled_timelines, index);
+        pool->is_sampled = true;
+    }
+}
+
+void portrait_take(struct portrait *portrait, const struct report *report,
+                   struct process_report *process, size_t most_points, bool in_detail)
+{
+    *portrait = (struct portrait){process, .pools = ARRAY_OF(struct pool_portrait),
+                                  .oom = last_oom(report, process),
+   .sampled_timelines = ARRAY_OF(struct timeline_pool), .sampled_reports = ARRAY_OF(struct pool_report)};
+    array_each (const struct pool_report, item, &process->pools) {
+        struct pool_portrait *pool = add_pool(portrait, item);
+        if (in_detail)
+            plan_leak(pool, process);
+    }
+    struct sitting sitting = {portrait, most_points, !has_device_blocks(process),
+ in_detail ? span_watcher_start(&process->frames) : NULL};
+    struct replay_plan plan = {
+        .until_us = report->until_us, .context = &sitting, .on_event = observe};
+    struct state state;
+    struct coverage coverage;
+    timeline_start(&portrait->timeline, &process->shape, most_points);
+    /* A replay writes to a process only to add the segments that it has made since. */
+    replay_process((struct process *)process->process, &plan, &state, &coverage);
+    timeline_finish(&portrait->timeline, &state);
+    array_each (struct pool_portrait, pool, &portrait->pools) {
+        static const struct timeline_pool UNSEEN = {0};
+        pool_id id = pool->report->counters.id;
+        const struct timeline_pool *seen = timeline_find_pool(&portrait->timeline, id);
+        pool->timeline = seen ? seen : &UNSEEN;
+        if (in_detail)
+            add_owners(&pool->peak, &process->frames, &state, id, MOMENT_PEAK, 1);
+        flame_finish(&pool->peak);
+        flame_finish(&pool->leak);
+    }
+    add_sampled_pools(portrait);
+    if (in_detail)
+        portrait->spans = span_watcher_finish(sitting.spans, &state);
+    names_free(&coverage.notes);
+    state_free(&state);
+}
+
+void portrait_coarsen(struct portrait *portrait, size_t most_points)
+{
+    timeline_coarsen(&portrait->timeline, most_points);
+    array_each (struct timeline_pool, device, &portrait->sampled_timelines)
+        points_thin(device, MAX_OF(most_points, TIMELINE_FEWEST_POINTS));
+}
+
+void portrait_free(struct portrait *portrait)
+{
+    array_each (struct pool_portrait, pool, &portrait->pools) {
+        flame_free(&pool->peak);
+        flame_free(&pool->leak);
+    }
+    array_free(&portrait->pools);
+    segment_map_free(&portrait->map);
+    timeline_free(&portrait->timeline);
+    spans_free(&portrait->spans);
+    device_history_free(&portrait->sampled_timelines);
+    array_free(&portrait->sampled_reports);
+}
+
+static int compare_pools(const struct pool *left, const struct pool *right)
+{
+    int order = (left->peak_bytes > 0) - (right->peak_bytes > 0);
+    order = order ? order : pool_is_host(right->id) - pool_is_host(left->id);
+    return order ? order : compare_numbers(left->peak_bytes, right->peak_bytes);
+}
+
+const struct pool_portrait *portrait_main_pool(const struct portrait *portrait, pool_id place)
+{
+    const struct pool_portrait *best = NULL;
+    bool best_ran_out = false;
+    array_each (const struct pool_portrait, pool, &portrait->pools) {
+        const struct pool *counters = &pool->report->counters;
+        if (place && !pools_compete(place, counters->id))
+            continue;
+        bool ran_out = portrait->oom && pools_compete(portrait->oom->event.pool, counters->id);
+        int order = ran_out - best_ran_out;
+        if (!best || (order ? order : compare_pools(counters, &best->report->counters)) > 0) {
+            best = pool;
+            best_ran_out = ran_out;
+        }
+    }
+    return best;
+}
+
+struct candidate {
+    struct process_report *process;
+    size_t trouble; /* its place among the fatal OOMs, the findings and the other OOMs */
+    struct pool pool;
+    size_t index;
+};
+
+static int compare_candidates(const void *left_item, const void *right_item)
+{
+    const struct candidate *left = left_item;
+    const struct candidate *right = right_item;
+    int order = compare_numbers(left->trouble, right->trouble);
+    order = order ? order : compare_pools(&right->pool, &left->pool);
+    return order ? order : compare_numbers(left->index, right->index);
+}
+
+static size_t trouble_of(const struct report *report, const struct process_report *process)
+{
+    size_t place = 0;
+    array_each (const struct oom_report, oom, &report->ooms) {
+        if (oom->process == process && oom->fate != FATE_SURVIVED)
+            return place;
+        place++;
+    }
+    array_each (struct finding *, finding, &report->findings) {
+        if ((*finding)->process == process && (*finding)->severity > SEVERITY_INFO)
+            return place;
+        place++;
+    }
+    return process->totals.ooms ? place : SIZE_MAX;
+}
+
+struct array processes_by_interest(const struct report *report)
+{
+    struct array candidates = ARRAY_OF(struct candidate);
+    array_each (struct process_report *, process, &report->processes) {
+        struct candidate *candidate = must(array_push(&candidates));
+        *candidate =
+            (struct candidate){*process, trouble_of(report, *process), .index = candidates.count};
+        array_each (const struct pool_report, pool, &(*process)->pools)
+            if (compare_pools(&pool->counters, &candidate->pool) > 0)
+                candidate->pool = pool->counters;
+    }
+    array_sort(&candidates, compare_candidates);
+    struct array processes = ARRAY_OF(struct process_report *);
+    array_each (const struct candidate, candidate, &candidates)
+        *(struct process_report **)must(array_push(&processes)) = candidate->process;
+    array_free(&candidates);
+    return processes;
+}

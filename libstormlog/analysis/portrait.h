@@ -1,0 +1,47 @@
+/* What pictures of a process need beyond its report, from one more replay. */
+#pragma once
+
+#include "analysis/flame.h"
+#include "analysis/report.h"
+#include "analysis/segment_map.h"
+#include "analysis/spans.h"
+#include "replay/timeline.h"
+
+struct pool_portrait {
+    const struct pool_report *report;
+    const struct timeline_pool *timeline;
+    bool is_sampled; /* it is a whole device, of which only samples are known */
+    struct flame peak;
+    /* Empty unless the pool leaks: what was gained from the start of one step to that of another,
+     * or with no steps to go by, the leak's sites. */
+    struct flame leak;
+    uint64_t leak_from_step;
+    uint64_t leak_to_step;
+};
+
+struct portrait {
+    struct process_report *process;
+    struct timeline timeline;
+    struct array pools;           /* struct pool_portrait, in the report's order */
+    const struct oom_report *oom; /* the fatal one, or else the last; NULL for none */
+    struct segment_map map;       /* at that OOM */
+    struct spans spans;
+    /* What the sampled pools point to. Only a process with no blocks on a device has any. */
+    struct array sampled_timelines; /* struct timeline_pool */
+    struct array sampled_reports;   /* struct pool_report */
+};
+
+/* Without `in_detail` it has only its timeline: the flames, the map and the spans are empty. */
+void portrait_take(struct portrait *portrait, const struct report *report,
+                   struct process_report *process, size_t most_points, bool in_detail);
+
+/* Lowers the bound of its timelines. */
+void portrait_coarsen(struct portrait *portrait, size_t most_points);
+void portrait_free(struct portrait *portrait);
+
+/* The pool that ran out, or else a device's before the host's, and then the one with the highest
+ * peak. Only pools that compete with `place` count, unless it is 0. NULL if there is none. */
+const struct pool_portrait *portrait_main_pool(const struct portrait *portrait, pool_id place);
+
+/* The report's processes (struct process_report *), those most worth a look first. */
+struct array processes_by_interest(const struct report *report);

@@ -1,0 +1,148 @@
+#include "common/selection.h"
+#include "output/footprint_text.h"
+#include "report/html.h"
+#include "report/plots.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define FORMATS "html|svg|png"
+#define PLOTS "all|timeline|comparison|heatmap"
+#define STACKINGS "category|site"
+#define THEMES "light|dark"
+
+struct run {
+    struct selection selection;
+    struct report report;
+    struct footprint footprint;
+};
+
+static struct run shown;
+static struct run earlier;
+static const char *at;
+static const char *against;
+static const char *plot;
+static const char *stack;
+static const char *theme;
+
+static const struct cli CLI = {
+    "[OPTIONS] [PATH...]",
+    "Write a session as one HTML file that works offline, or as SVG or PNG plots.",
+    (const struct cli_option[]){
+        {"against", 0, "RUN", "show what changed since this run: a path or a session's ID",
+         &against},
+        {"at", 0, "TIME", "stop there", &at},
+        {"session-id", 0, "ID", "this session, not the newest; a prefix will do",
+         &shown.selection.session_id},
+        {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &shown.selection.ranks},
+        {"process", 0, "ID", "only this process, by pid or a prefix of its ID",
+         &shown.selection.process},
+        {"format", 0, FORMATS, "the default goes by the output's name", &shown.selection.format},
+        {"output", 'o', "FILE", "write there, not to stormlog-report.FORMAT; - is standard output",
+         &shown.selection.output},
+        {"plot", 0, "NAME", "SVG and PNG: only timeline, comparison or heatmap", &plot},
+        {"stack", 0, STACKINGS, "SVG and PNG: what the timeline is stacked by", &stack},
+        {"theme", 0, THEMES, "SVG and PNG: the colours", &theme},
+        {0},
+    },
+};
+
+static struct label choose_format(void)
+{
+    const char *format = shown.selection.format;
+    const char *ending = shown.selection.output ? strrchr(shown.selection.output, '.') : NULL;
+    if (!format && ending && (!strcasecmp(ending, ".svg") || !strcasecmp(ending, ".png")))
+        format = ending + 1;
+    return label_format("%s", cli_choice("--format", format, FORMATS));
+}
+
+static struct plot_options choose_plots(const char *format)
+{
+    if (!strcmp(format, "html") && (plot || stack || theme))
+        cli_fail(EXIT_USAGE, "--%s is for --format svg and png; the HTML page has its own controls",
+                 plot    ? "plot"
+                 : stack ? "stack"
+                         : "theme");
+    if (strcmp(format, "html") != 0 && !plots_are_built())
+        cli_fail(EXIT_ERROR, "built without cairo, so only HTML can be written (install "
+                             "libcairo2-dev and build again)");
+    struct plot_options options = {.as_png = !strcmp(format, "png")};
+    options.by_site = !strcmp(cli_choice("--stack", stack, STACKINGS), "site");
+    options.is_dark = !strcmp(cli_choice("--theme", theme, THEMES), "dark");
+    const char *chosen = cli_choice("--plot", plot, PLOTS);
+    bool all = !strcmp(chosen, "all");
+    options.timeline = all || !strcmp(chosen, "timeline");
+    options.comparison = all || !strcmp(chosen, "comparison");
+    options.heatmap = all || !strcmp(chosen, "heatmap");
+    return options;
+}
+
+static void read_run(struct run *run, uint64_t until_us)
+{
+    selection_report(&run->selection, (struct report_scope){.until_us = until_us}, &run->report);
+    if (!against)
+        return;
+    footprint_take(&run->footprint, &run->report);
+    footprint_add_sources(&run->footprint);
+}
+
+/* A session's ID is looked for where the shown run was. */
+static void choose_earlier(int path_count, char **paths)
+{
+    bool is_id = *against && !strchr(against, '/') && access(against, F_OK) != 0;
+    earlier.selection.session_id = is_id ? against : NULL;
+    earlier.selection.ranks = shown.selection.ranks;
+    selection_load(&earlier.selection, is_id ? path_count : 1, is_id ? paths : (char **)&against);
+    selection_choose(&earlier.selection);
+}
+
+static void close_run(struct run *run)
+{
+    footprint_free(&run->footprint);
+    report_free(&run->report);
+    selection_free(&run->selection);
+}
+
+int main(int count, char **arguments)
+{
+    int first = cli_parse(&CLI, count, arguments);
+    struct label format = choose_format();
+    struct plot_options options = choose_plots(format.text);
+    struct label default_output = label_format("stormlog-report.%s", format.text);
+    const char *output = shown.selection.output ? shown.selection.output : default_output.text;
+    if (options.as_png && !strcmp(output, "-") && isatty(STDOUT_FILENO))
+        cli_fail(EXIT_USAGE, "a PNG is not for the terminal; give --output a file");
+
+    selection_load(&shown.selection, count - first, arguments + first);
+    selection_choose(&shown.selection);
+    if (against)
+        choose_earlier(count - first, arguments + first);
+    read_run(&shown, at ? selection_time(&shown.selection, "--at", at) : 0);
+    struct diff diff;
+    if (against) {
+        read_run(&earlier, 0);
+        diff_build(&diff, &earlier.footprint, &shown.footprint);
+    }
+    struct gallery gallery;
+    gallery_build(&gallery, &shown.report, against ? &diff : NULL);
+
+    FILE *out = cli_open_output(output);
+    const char *failure = NULL;
+    if (!strcmp(format.text, "html"))
+        html_write(out, &gallery);
+    else
+        failure = plots_write(out, &gallery, &options);
+    cli_close_output(out, output);
+    if (failure)
+        cli_fail(EXIT_ERROR, "%s: cannot draw: %s", output, failure);
+    if (strcmp(output, "-") != 0)
+        cli_warn("wrote %s", output);
+
+    gallery_free(&gallery);
+    if (against) {
+        diff_free(&diff);
+        close_run(&earlier);
+    }
+    close_run(&shown);
+    return EXIT_DONE;
+}

@@ -1,0 +1,123 @@
+#include "report/gallery.h"
+
+#include "analysis/breakdown.h"
+#include "output/footprint_text.h"
+#include "store/memory.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MOST_FEATURED = 16,     /* two nodes of eight */
+    FEATURED_POINTS = 4096, /* a few for each pixel of a wide window */
+    HEATMAP_COLUMNS = 240,
+    HEATMAP_POINTS = 2 * HEATMAP_COLUMNS,
+};
+
+static size_t place_among(const struct array *processes, const struct process_report *process)
+{
+    size_t place = 0;
+    while (*(struct process_report **)array_at(processes, place) != process)
+        place++;
+    return place;
+}
+
+void gallery_build(struct gallery *gallery, const struct report *report, const struct diff *diff)
+{
+    *gallery =
+        (struct gallery){report, diff, ARRAY_OF(struct portrait), ARRAY_OF(struct portrait *)};
+    struct array by_interest = processes_by_interest(report);
+    array_each (struct process_report *, process, &report->processes) {
+        bool is_featured = place_among(&by_interest, *process) < MOST_FEATURED;
+        portrait_take(must(array_push(&gallery->portraits)), report, *process,
+                      is_featured ? FEATURED_POINTS : HEATMAP_POINTS, is_featured);
+    }
+    by_interest.count = MIN_OF(by_interest.count, MOST_FEATURED);
+    array_each (struct process_report *, process, &by_interest)
+        *(struct portrait **)must(array_push(&gallery->featured)) =
+            array_at(&gallery->portraits, place_among(&report->processes, *process));
+    array_free(&by_interest);
+}
+
+void gallery_free(struct gallery *gallery)
+{
+    array_each (struct portrait, portrait, &gallery->portraits)
+        portrait_free(portrait);
+    array_free(&gallery->portraits);
+    array_free(&gallery->featured);
+}
+
+const struct pool_portrait *gallery_main_pool(const struct gallery *gallery,
+                                              const struct portrait **portrait)
+{
+    array_each (struct portrait *, featured, &gallery->featured) {
+        const struct pool_portrait *pool = portrait_main_pool(*featured, 0);
+        *portrait = *featured;
+        if (pool)
+            return pool;
+    }
+    return NULL;
+}
+
+struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows)
+{
+    const struct portrait *portrait;
+    const struct pool_portrait *pool = gallery_main_pool(gallery, &portrait);
+    pool_id id = pool ? pool->report->counters.id : 0;
+    return heatmap_build(&gallery->portraits, pool_is_host(id) ? id : 0, most_rows,
+                         HEATMAP_COLUMNS);
+}
+
+struct label pool_title(const struct pool_portrait *pool)
+{
+    pool_id id = pool->report->counters.id;
+    return pool->is_sampled ? label_format("%s, sampled", device_label(id).text)
+                            : footprint_pool_label(id);
+}
+
+static struct label short_process_label(const struct portrait *portrait)
+{
+    const struct process *process = portrait->process->process;
+    if (process_rank(process) >= 0 && !process_is_worker(process))
+        return label_format("rank %d", process_rank(process));
+    return label_format("pid %" PRId64, facts_number(&process->facts, "pid", 0));
+}
+
+struct label heatmap_row_title(const struct heatmap_row *row)
+{
+    if (row->first == row->last)
+        return label_format("%s, %s", short_process_label(row->first).text,
+                            device_label(row->pool).text);
+    return label_format("%s to %s", short_process_label(row->first).text,
+                        short_process_label(row->last).text);
+}
+
+struct label category_title(enum category category)
+{
+    struct label label = label_format("%s", category_name(category));
+    for (char *bar = label.text; (bar = strchr(bar, '_'));)
+        *bar = ' ';
+    return label;
+}
+
+const char *phase_title(enum phase phase, const char *label)
+{
+    return label ? label : phase == PHASE_SETUP ? "set-up" : phase_name(phase);
+}
+
+struct path site_title(const struct site *site, const struct array *facts)
+{
+    const struct frame *own = site_own_frame(site);
+    bool has_inner = own != site->frame;
+    return path_format(
+        "%s%s%s%s", place_label(own, facts).text, has_inner ? ", through " : "",
+        has_inner ? place_label(site->frame, facts).text : "",
+        site->operation ? label_format(" (%.150s)", site->operation->function).text : "");
+}
+
+struct path function_title(const struct site *site)
+{
+    const struct frame *frame = site_own_frame(site);
+    return frame ? path_format("%.200s (%.200s)", frame->function, path_name(frame->file))
+                 : path_format("(no stack)");
+}

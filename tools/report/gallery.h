@@ -1,0 +1,41 @@
+/* All that the page and the plots show of a session. */
+#pragma once
+
+#include "analysis/diff.h"
+#include "analysis/heatmap.h"
+#include "output/names.h"
+
+struct gallery {
+    const struct report *report;
+    const struct diff *diff; /* or NULL */
+    struct array portraits;  /* struct portrait: every process, in the report's order */
+    struct array featured;   /* struct portrait *: those in detail, the most worth a look first */
+};
+
+void gallery_build(struct gallery *gallery, const struct report *report, const struct diff *diff);
+void gallery_free(struct gallery *gallery);
+
+/* The pool to show first, and its process; NULL if no process has one. */
+const struct pool_portrait *gallery_main_pool(const struct gallery *gallery,
+                                              const struct portrait **portrait);
+
+/* Each cell has the highest moment within it. */
+struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows);
+
+/* "pytorch on cuda:0", "cuda:0, sampled". */
+struct label pool_title(const struct pool_portrait *pool);
+
+/* "rank 3, cuda:0", "ranks 8-15". */
+struct label heatmap_row_title(const struct heatmap_row *row);
+
+/* "optimizer state". */
+struct label category_title(enum category category);
+
+/* "forward", or the job's own label. */
+const char *phase_title(enum phase phase, const char *label);
+
+/* "train.py:57 in step, through net.py:88 in forward". */
+struct path site_title(const struct site *site, const struct array *facts);
+
+/* "step (train.py)". */
+struct path function_title(const struct site *site);

@@ -1,0 +1,104 @@
+// The answer, first: the fatal OOM, or else the worst finding.
+
+const bullets = (lines) => lines.length > 0 && element("ul", {}, lines.map((line) => element("li", {}, line)));
+const badge = (tone, text) => element(`span.badge.${tone}`, {}, text);
+const requestLines = (oom) => oom.explanation.split("\n\n")[0].replace(/^stormlog: /, "");
+
+function blameTable(title, sites) {
+  const columns = [nameColumn(title), sizeColumn("Held", "bytes"), countColumn("Blocks", "blocks")];
+  return sites.length > 0 && table(columns, sites);
+}
+
+function columnsOf(left, right) {
+  return element("div.pair", {}, element("div.stack", {}, left), element("div.stack", {}, right));
+}
+
+function oomVerdict(oom) {
+  const sitesTitle = !oom.blames
+    ? "Live at that moment"
+    : oom.cause === "fragmentation"
+      ? "Lines whose blocks pin idle memory"
+      : "Lines to blame";
+  const cause = oom.cause === "unknown" ? "cause unknown" : oom.cause.replaceAll("_", " ");
+  return {
+    tone: "critical",
+    title: `Out of memory on ${oom.device}: ${cause}`,
+    body: columnsOf(
+      [element("p.lead", {}, oom.reason), bullets(oom.advice)],
+      [element("pre.request", {}, requestLines(oom)), blameTable(sitesTitle, oom.sites)],
+    ),
+  };
+}
+
+function findingBody(finding) {
+  const where = report.processCount > 1 && remark(`On ${finding.device} (${finding.process}).`);
+  return columnsOf(
+    [element("p", {}, finding.evidence.join(" ")), bullets(finding.advice), where],
+    blameTable("Lines", finding.sites),
+  );
+}
+
+function quietVerdict() {
+  const pool = report.processes.flatMap((process) => process.pools)[0];
+  if (!pool) return { tone: "info", title: "No allocations were recorded" };
+  const peak = `The peak was ${sizeText(pool.peak)} on ${pool.device}.`;
+  if (pool.isSampled) {
+    const limit = "Samples show how much memory was used, and not who held it.";
+    return { tone: "info", title: "Only samples were recorded", body: remark(`${peak} ${limit}`) };
+  }
+  if (report.oomCount)
+    return { tone: "warning", title: `${plural(report.oomCount, "OOM")}, none of them fatal`, body: remark(peak) };
+  if (report.status === "completed" || report.status === "running")
+    return { tone: "good", title: "No memory problems found", body: remark(peak) };
+  const ending = report.status === "failed" ? "failed" : "was interrupted";
+  return { tone: "info", title: `The job ${ending}, and no OOM explains it`, body: remark(peak) };
+}
+
+function findingEntry(finding) {
+  const summary = element("summary", {}, badge(finding.severity, finding.severity), finding.title);
+  return element("details.finding", {}, summary, findingBody(finding));
+}
+
+function oomEntry(oom) {
+  const label = badge(oom.isFatal ? "critical" : "warning", "OOM");
+  const title = report.oomCount > 1 ? requestLines(oom).split("\n")[0] : "The stack and the last events";
+  return element("details.oom", {}, element("summary", {}, label, title), element("pre", {}, oom.explanation));
+}
+
+function oomEntries() {
+  const entries = report.ooms.map(oomEntry);
+  if (entries.length <= 2) return entries;
+  const some = entries.length < report.oomCount ? ", of which these are the first and the last" : "";
+  const summary = element("summary", {}, badge("warning", "OOM"), plural(report.oomCount, "OOM") + some);
+  return element("details", {}, summary, entries);
+}
+
+function findingEntries(findings) {
+  const first = 4;
+  const entries = findings.map(findingEntry);
+  const leftOut = report.findingCount - report.findings.length;
+  if (entries.length <= first + 1) return entries;
+  const summary = element("summary", {}, plural(entries.length - first + leftOut, "more finding"));
+  const last = leftOut > 0 && remark(`stormlog-analyze lists the other ${countText(leftOut)}.`);
+  return [entries.slice(0, first), element("details", {}, summary, entries.slice(first), last)];
+}
+
+function verdictSection() {
+  const fatal = report.ooms.find((oom) => oom.isFatal);
+  const worst = fatal ? null : report.findings.find((finding) => finding.severity !== "info");
+  const verdict = fatal
+    ? oomVerdict(fatal)
+    : worst
+      ? { tone: worst.severity, title: worst.title, body: findingBody(worst) }
+      : quietVerdict();
+  document.title = `stormlog: ${verdict.title}`;
+  return element(
+    `section.${verdict.tone}`,
+    { id: "verdict", "data-title": "Verdict" },
+    element("h1", {}, verdict.title),
+    verdict.body,
+    findingEntries(report.findings.filter((finding) => finding !== worst)),
+    oomEntries(),
+  );
+}
+

@@ -1,0 +1,7 @@
+/* The page's data for one pool: its timeline, its tables and its flame graphs. */
+#pragma once
+
+#include "report/page_values.h"
+
+json_t *page_pool(const struct report *report, const struct portrait *portrait,
+                  const struct pool_portrait *pool, const struct detail *detail);

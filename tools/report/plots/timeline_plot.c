@@ -1,0 +1,277 @@
+#include "analysis/breakdown.h"
+#include "format/size.h"
+#include "report/plots/panels.h"
+
+#include <math.h>
+
+enum {
+    AXIS_WIDTH = 96,
+    COLUMNS = PLOT_WIDTH - AXIS_WIDTH - MARGIN,
+    CHART_HEIGHT = 320,
+    NOTES_HEIGHT = 22,
+    LEGEND_COLUMNS = 2,
+    STEP_LABEL_WIDTH = 90,
+    MARK_LABEL_WIDTH = 140,
+};
+
+/* A line further than this above what is below it would flatten the plot. It is only named. */
+static const double MOST_LINE_RATIO = 4;
+
+enum line {
+    LINE_RESERVED,
+    LINE_DEVICE_USED,
+    LINE_CAPACITY,
+    LINE_COUNT
+};
+
+static const struct {
+    const char *name;
+    double dash;
+} LINES[LINE_COUNT] = {{"reserved", 0}, {"device used", 2}, {"capacity", 8}};
+
+struct chart {
+    const struct canvas *canvas;
+    const struct portrait *portrait;
+    const struct pool_portrait *pool;
+    struct box box;
+    struct timeline_column columns[COLUMNS];
+    double top_bytes;
+    uint64_t line_bytes[LINE_COUNT]; /* the most of each */
+    bool shows_line[LINE_COUNT];
+    bool by_site;
+    uint32_t sites[MOST_BANDS];
+    size_t band_count; /* without the rest, which lies on top */
+    size_t legend_count;
+};
+
+static double x_of(const struct chart *chart, uint64_t time_us)
+{
+    const struct timeline *timeline = &chart->portrait->timeline;
+    double share = ((double)time_us - timeline->start_us) /
+                   MAX_OF(timeline->end_us - timeline->start_us, 1);
+    return chart->box.left + fmin(floor(share * COLUMNS), COLUMNS - 1);
+}
+
+static double y_of(const struct chart *chart, double bytes)
+{
+    return chart->box.top + chart->box.height * (1 - bytes / chart->top_bytes);
+}
+
+static uint64_t line_at(const struct chart *chart, enum line line, size_t index)
+{
+    const struct timeline_column *column = &chart->columns[index];
+    if (line == LINE_CAPACITY)
+        return chart->pool->timeline->capacity_bytes;
+    if (line == LINE_DEVICE_USED)
+        return column->most_device_used_bytes;
+    return chart->pool->report->counters.caches ? column->most_reserved_bytes : 0;
+}
+
+static void choose_scale(struct chart *chart)
+{
+    double top_bytes = MAX_OF(chart->pool->report->counters.peak_bytes, 1);
+    for (enum line line = 0; line < LINE_COUNT; line++) {
+        for (size_t index = 0; index < COLUMNS; index++)
+            chart->line_bytes[line] = MAX_OF(chart->line_bytes[line], line_at(chart, line, index));
+        chart->shows_line[line] =
+            line == LINE_RESERVED || chart->line_bytes[line] <= top_bytes * MOST_LINE_RATIO;
+        if (chart->shows_line[line])
+            top_bytes = fmax(top_bytes, chart->line_bytes[line]);
+    }
+    chart->top_bytes = top_bytes * 1.05;
+}
+
+/* Of this band and those below it. */
+static uint64_t bytes_up_to(const struct chart *chart, const struct timeline_moment *moment,
+                            size_t band)
+{
+    if (!moment || band == chart->band_count)
+        return moment ? moment->live_bytes : 0;
+    uint64_t bytes = 0;
+    for (size_t below = 0; below <= band; below++)
+        bytes += chart->by_site ? moment_site_bytes(moment, chart->sites[below])
+                                : moment->categories[below];
+    return bytes;
+}
+
+static uint32_t band_colour(const struct chart *chart, size_t band)
+{
+    return band == chart->band_count ? chart->canvas->theme->rest : BAND_COLOURS[band];
+}
+
+/* Each covers the foot of the one before, so no seam shows between them. */
+static void draw_bands(const struct chart *chart)
+{
+    cairo_t *cairo = chart->canvas->cairo;
+    for (size_t band = chart->band_count + 1; band-- > 0;) {
+        cairo_move_to(cairo, chart->box.left, y_of(chart, 0));
+        for (size_t index = 0; index < COLUMNS; index++) {
+            double y = y_of(chart, bytes_up_to(chart, chart->columns[index].peak, band));
+            cairo_line_to(cairo, chart->box.left + index, y);
+            cairo_rel_line_to(cairo, 1, 0);
+        }
+        cairo_line_to(cairo, chart->box.left + COLUMNS, y_of(chart, 0));
+        canvas_colour(chart->canvas, band_colour(chart, band));
+        cairo_fill(cairo);
+    }
+}
+
+static void stroke_line(const struct canvas *canvas, enum line line)
+{
+    canvas_stroke(canvas, line == LINE_CAPACITY ? canvas->theme->alarm : canvas->theme->ink, 1.25,
+                  LINES[line].dash);
+}
+
+static void draw_line(const struct chart *chart, enum line line)
+{
+    cairo_t *cairo = chart->canvas->cairo;
+    for (size_t index = 0; index < COLUMNS; index++) {
+        uint64_t bytes = line_at(chart, line, index);
+        if (!bytes) {
+            cairo_new_sub_path(cairo);
+            continue;
+        }
+        cairo_line_to(cairo, chart->box.left + index, y_of(chart, bytes));
+        cairo_rel_line_to(cairo, 1, 0);
+    }
+    stroke_line(chart->canvas, line);
+}
+
+static void draw_steps(const struct chart *chart)
+{
+    const struct canvas *canvas = chart->canvas;
+    double top = chart->box.top - NOTES_HEIGHT;
+    double free_from = 0;
+    array_each (const struct timeline_note, step, &chart->portrait->timeline.steps.items) {
+        double x = x_of(chart, step->time_us);
+        if (x < free_from || x + STEP_LABEL_WIDTH > PLOT_WIDTH - MARGIN)
+            continue;
+        free_from = x + STEP_LABEL_WIDTH;
+        canvas_fill(canvas, (struct box){x, top, 1, NOTES_HEIGHT + CHART_HEIGHT},
+                    canvas->theme->grid);
+        canvas_text(canvas, x + 4, top + 8, (struct text_style){canvas->theme->faint_ink},
+                    label_format("step %s", count_label(step->value).text).text);
+    }
+}
+
+/* Labels point towards the middle, and are left out where they would overlap. */
+static void draw_flag(const struct chart *chart, uint64_t time_us, const char *label, bool is_oom,
+                      double *free_from)
+{
+    const struct canvas *canvas = chart->canvas;
+    uint32_t colour = is_oom ? canvas->theme->alarm : canvas->theme->faint_ink;
+    double x = x_of(chart, time_us);
+    double top = chart->box.top - (is_oom ? NOTES_HEIGHT : 0);
+    cairo_move_to(canvas->cairo, x + 0.5, top);
+    cairo_line_to(canvas->cairo, x + 0.5, y_of(chart, 0));
+    canvas_stroke(canvas, colour, 1, is_oom ? 0 : 3);
+    bool points_left = x + MARK_LABEL_WIDTH > PLOT_WIDTH - MARGIN;
+    if (x - (points_left ? MARK_LABEL_WIDTH : 0) < *free_from)
+        return;
+    struct text_style style = {colour, points_left ? ALIGN_RIGHT : ALIGN_LEFT, MARK_LABEL_WIDTH};
+    double width = canvas_text(canvas, x + (points_left ? -4 : 4), top + 8, style, label);
+    *free_from = x + 8 + (points_left ? 0 : width);
+}
+
+static void draw_flags(const struct chart *chart)
+{
+    double free_from = 0;
+    array_each (const struct timeline_note, mark, &chart->portrait->timeline.marks.items)
+        draw_flag(chart, mark->time_us, mark->label, false, &free_from);
+    free_from = 0;
+    array_each (const struct timeline_note, oom, &chart->portrait->timeline.ooms.items)
+        if (pools_compete(oom->pool, chart->pool->report->counters.id))
+            draw_flag(chart, oom->time_us, "OOM", true, &free_from);
+}
+
+static double legend_top(const struct chart *chart, size_t entry)
+{
+    size_t row = entry / LEGEND_COLUMNS;
+    return chart->box.top + CHART_HEIGHT + 2 * LINE_HEIGHT + row * LINE_HEIGHT;
+}
+
+/* Returns the place for its key. */
+static struct box add_to_legend(struct chart *chart, const char *name)
+{
+    double width = (double)COLUMNS / LEGEND_COLUMNS;
+    struct box key = {chart->box.left + chart->legend_count % LEGEND_COLUMNS * width,
+                      legend_top(chart, chart->legend_count), 20, 10};
+    chart->legend_count++;
+    canvas_text(chart->canvas, key.left + 28, key.top + 5,
+                (struct text_style){chart->canvas->theme->ink, ALIGN_LEFT, width - 40}, name);
+    return key;
+}
+
+static struct path band_title(const struct chart *chart, size_t band)
+{
+    if (band == chart->band_count)
+        return path_format("%s", chart->pool->is_sampled ? "device used"
+                                 : chart->by_site        ? "other sites"
+                                                         : "other");
+    if (!chart->by_site)
+        return path_format("%s", category_title(band).text);
+    const struct timeline_site *site = array_at(&chart->pool->timeline->sites, chart->sites[band]);
+    return site_title(&site->site, &chart->portrait->process->facts);
+}
+
+static bool band_is_empty(const struct chart *chart, size_t band)
+{
+    for (size_t index = 0; index < COLUMNS; index++) {
+        const struct timeline_moment *moment = chart->columns[index].peak;
+        if (bytes_up_to(chart, moment, band) > (band ? bytes_up_to(chart, moment, band - 1) : 0))
+            return false;
+    }
+    return true;
+}
+
+static void draw_legend(struct chart *chart)
+{
+    for (size_t band = 0; band <= chart->band_count; band++)
+        if (!band_is_empty(chart, band))
+            canvas_fill(chart->canvas, add_to_legend(chart, band_title(chart, band).text),
+                        band_colour(chart, band));
+    for (enum line line = 0; line < LINE_COUNT; line++) {
+        if (!chart->line_bytes[line])
+            continue;
+        struct box key = add_to_legend(
+            chart, label_format("%s, %s%s%s", LINES[line].name,
+                                line == LINE_CAPACITY ? "" : "up to ",
+                                SIZE_TEXT(chart->line_bytes[line]),
+                                chart->shows_line[line] ? "" : " (above the plot)")
+                       .text);
+        cairo_move_to(chart->canvas->cairo, key.left, key.top + 5);
+        cairo_rel_line_to(chart->canvas->cairo, key.width, 0);
+        stroke_line(chart->canvas, line);
+    }
+}
+
+double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, bool by_site)
+{
+    struct chart chart = {canvas,
+                          .box = {AXIS_WIDTH, TITLE_HEIGHT + NOTES_HEIGHT, COLUMNS, CHART_HEIGHT}};
+    chart.pool = gallery_main_pool(gallery, &chart.portrait);
+    const struct timeline *timeline = &chart.portrait->timeline;
+    const struct timeline_pool *pool = chart.pool->timeline;
+    chart.by_site = by_site || !breakdown_has_categories(pool);
+    chart.band_count = chart.by_site ? breakdown_bands(pool, chart.sites) : CATEGORY_OTHER;
+    timeline_columns(pool, timeline->start_us, timeline->end_us, chart.columns, COLUMNS);
+    choose_scale(&chart);
+
+    canvas_title(canvas,
+                 label_format("%s: peak %s", pool_title(chart.pool).text,
+                              SIZE_TEXT(chart.pool->report->counters.peak_bytes))
+                     .text,
+                 process_label(chart.portrait->process->process).text);
+    double origin_us = gallery->report->session->start_us;
+    canvas_size_axis(canvas, chart.box, chart.top_bytes);
+    canvas_time_axis(canvas, chart.box, timeline->start_us - origin_us,
+                     timeline->end_us - origin_us);
+    draw_steps(&chart);
+    draw_bands(&chart);
+    for (enum line line = 0; line < LINE_COUNT; line++)
+        if (chart.shows_line[line])
+            draw_line(&chart, line);
+    draw_flags(&chart);
+    draw_legend(&chart);
+    return legend_top(&chart, chart.legend_count + LEGEND_COLUMNS - 1) + MARGIN / 2.0;
+}
