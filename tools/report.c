@@ -47,12 +47,19 @@ static const struct cli CLI = {
     },
 };
 
+/* HTML under one of these names would only be a file that does not open. */
+static const char *const FOREIGN_ENDINGS[] = {".pdf", ".jpg", ".jpeg", ".json", ".csv"};
+
 static struct label choose_format(void)
 {
     const char *format = shown.selection.format;
     const char *ending = shown.selection.output ? strrchr(shown.selection.output, '.') : NULL;
     if (!format && ending && (!strcasecmp(ending, ".svg") || !strcasecmp(ending, ".png")))
         format = ending + 1;
+    for (size_t index = 0; !format && ending && index < COUNT_OF(FOREIGN_ENDINGS); index++)
+        if (!strcasecmp(ending, FOREIGN_ENDINGS[index]))
+            cli_fail(EXIT_USAGE, "%s: cannot write a %s; name it .html, .svg or .png",
+                     shown.selection.output, ending);
     return label_format("%s", cli_choice("--format", format, FORMATS));
 }
 
@@ -93,6 +100,12 @@ static void choose_earlier(int path_count, char **paths)
     earlier.selection.session_id = is_id ? against : NULL;
     earlier.selection.ranks = shown.selection.ranks;
     selection_load(&earlier.selection, is_id ? path_count : 1, is_id ? paths : (char **)&against);
+    bool is_known = !is_id;
+    array_each (const struct session, session, &earlier.selection.catalog.sessions)
+        is_known |= starts_with(session->id, against);
+    if (!is_known)
+        cli_fail(EXIT_INVALID_INPUT, "--against %s: no such file, and no session starts with that",
+                 against);
     selection_choose(&earlier.selection);
 }
 

@@ -138,7 +138,7 @@ struct array breakdown_functions(const struct pool_portrait *pool)
     struct array sites = breakdown_sites(pool);
     struct map rows = MAP_OF(struct site_row);
     array_each (const struct site_row, site, &sites) {
-        const struct frame *frame = site_own_frame(&site->totals.site);
+        const struct frame *frame = site->totals.site.frame;
         uint64_t key = frame ? hash_text(hash_text(0, frame->file), frame->function) : 0;
         struct site_row *row = row_of(&rows, key, &site->totals.site);
         row->totals.allocations += site->totals.allocations;

@@ -27,8 +27,8 @@ struct site_row {
     uint64_t live_bytes; /* held at the end */
 };
 
-/* Arrays of struct site_row, the most held first. A function's row is the sum of the sites whose
- * nearest line of the user's own lies in it, and has no `most_bytes`. */
+/* Arrays of struct site_row, the most held first. A function's row is the sum of the sites that
+ * lie in it, and has no `most_bytes`. */
 struct array breakdown_sites(const struct pool_portrait *pool);
 struct array breakdown_functions(const struct pool_portrait *pool);
 

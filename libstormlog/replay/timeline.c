@@ -255,10 +255,14 @@ static void expect(struct timeline *timeline, const struct state *state, const s
     case EVENT_DRIVER_ALLOC:
     case EVENT_HANDLE_CREATE:
         expect_block(timeline, state,
-                     &(struct block){.size_bytes = event->size_bytes,
+                     &(struct block){.address = event->address,
+                                     .size_bytes = event->size_bytes,
                                      .requested_bytes = event->detail,
+                                     .stream = event->stream,
+                                     .time_us = event->time_us,
                                      .stack = event->stack,
-                                     .pool = event->pool},
+                                     .pool = event->pool,
+                                     .flags = event->flags},
                      1);
         break;
     case EVENT_FREE:

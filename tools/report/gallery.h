@@ -19,6 +19,15 @@ void gallery_free(struct gallery *gallery);
 const struct pool_portrait *gallery_main_pool(const struct gallery *gallery,
                                               const struct portrait **portrait);
 
+struct period {
+    uint64_t from_us;
+    uint64_t to_us;
+};
+
+/* From the pool's first use to the fatal OOM, or to where Python began to free everything. A set-up
+ * much longer than the loop is left out. The peak is always within it. */
+struct period period_of_work(const struct portrait *portrait, const struct pool_portrait *pool);
+
 /* Each cell has the highest moment within it. */
 struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows);
 
@@ -34,7 +43,10 @@ struct label category_title(enum category category);
 /* "forward", or the job's own label. */
 const char *phase_title(enum phase phase, const char *label);
 
-/* "train.py:57 in step, through net.py:88 in forward". */
+/* As place_label, with only the last folder of a file outside the job's own. */
+struct path place_title(const struct frame *frame, const struct array *facts);
+
+/* "net.py:88 in forward, from train.py:57 in step". */
 struct path site_title(const struct site *site, const struct array *facts);
 
 /* "step (train.py)". */

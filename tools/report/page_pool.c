@@ -221,7 +221,7 @@ static json_t *flame_json(const struct pool_writer *writer, const struct flame *
         put_shown(item, "title",
                   !index                                           ? "all"
                   : frame && frame->language == LANGUAGE_OPERATION ? frame->function
-                                                                   : place_label(frame, facts).text);
+                                                                   : place_title(frame, facts).text);
         put_shown(item, "source", source_line(frame, facts).text);
         put_count(item, "parent", places[node->parent]);
         put_count(item, "bytes", node->bytes);
@@ -253,6 +253,9 @@ json_t *page_pool(const struct report *report, const struct portrait *portrait,
     put_count(object, "growth", pool->report->growth_bytes_per_step);
     put_count(object, "capacity", timeline->capacity_bytes);
     put_count(object, "changes", timeline->changes);
+    struct period work = period_of_work(portrait, pool);
+    put(object, "workFrom", page_time(report, work.from_us));
+    put(object, "workTo", page_time(report, work.to_us));
     put_sites(object, &writer);
     put(object, "points", points_json(&writer));
     put(object, "functions", functions_json(&writer));

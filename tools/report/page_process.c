@@ -61,7 +61,7 @@ static json_t *pieces_json(const struct portrait *portrait, const struct mapped_
             put_count(item, "count", next - index);
         } else if (piece->kind != PIECE_HOLE) {
             put_count(item, "category", piece->category);
-            put_shown(item, "title", place_label(piece->frame, &portrait->process->facts).text);
+            put_shown(item, "title", place_title(piece->frame, &portrait->process->facts).text);
         }
         append(list, item);
     }
@@ -124,6 +124,7 @@ static void put_ledgers(json_t *object, const struct portrait *portrait)
     json_t *oom = oom_json(portrait->oom, 0);
     put(object, "oomLedger", json_incref(json_object_get(oom, "ledger")));
     put(object, "oomHost", json_incref(json_object_get(oom, "host_memory")));
+    put(object, "endsAtOom", json_boolean(portrait->oom->fate != FATE_SURVIVED));
     json_decref(oom);
 }
 

@@ -10,7 +10,7 @@ function totalColumns(pool) {
 }
 
 function siteWithStack(site) {
-  if (site.stack.length < 2) return siteText(site);
+  if (!site.stack.length) return siteText(site);
   const stack = element("pre", {}, [...site.stack].reverse().join("\n"));
   return element("details", {}, element("summary", {}, siteText(site)), stack);
 }

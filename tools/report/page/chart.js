@@ -91,15 +91,15 @@ class Chart {
   steps() {
     const leastSpacing = 10;
     const steps = this.process.steps.filter((step) => this.shows(step.time));
-    const showsEach = steps.length * leastSpacing < this.count;
     let freeFrom = 0;
-    return steps.map((step) => {
+    return steps.map((step, index) => {
       const [x, text] = [this.x(step.time), `step ${countText(step.value)}`];
       const end = x + text.length * LETTER_WIDTH + 30;
       const isNamed = x >= freeFrom && end < this.right;
+      const standsApart = this.x(steps[index + 1]?.time ?? this.to) - x >= leastSpacing;
       if (isNamed) freeFrom = end;
       return [
-        (isNamed || showsEach) && shape("line.grid", { x1: x, x2: x, y1: isNamed ? 4 : CHART.top, y2: this.bottom }),
+        (isNamed || standsApart) && shape("line.grid", { x1: x, x2: x, y1: isNamed ? 4 : CHART.top, y2: this.bottom }),
         isNamed && shape("text.step", { x: x + 4, y: 14 }, text),
       ];
     });

@@ -24,7 +24,8 @@ function poolChanges(pool) {
     rows.length > 0 && table([nameColumn(title), sizeColumn("Before", "before"), sizeColumn("After", "after"), change], rows, sortedBy);
   return [
     element("h3", {}, pool.title),
-    element("div.pair", {}, changes("In all", pool.measures), changes("At the peak, by category", pool.categories)),
+    changes("In all", pool.measures),
+    changes("At the peak, by category", pool.categories),
     changes("At the peak, by line", pool.sites, change),
     leftOutRemark(pool.sites.length, pool.siteCount, "change"),
   ];

@@ -2,6 +2,8 @@
 
 const FLAME_ROW_HEIGHT = 24;
 
+const withoutFolders = (title) => title.replace(/^\S*\//, "");
+
 function drawFlame(surface, nodes, focus) {
   const children = nodes.map(() => []);
   nodes.forEach((node, index) => index && children[node.parent].push(index));
@@ -14,7 +16,7 @@ function drawFlame(surface, nodes, focus) {
     const style = { left: percent(left), width: percent(width), top: `${depth * FLAME_ROW_HEIGHT}px` };
     const onclick = () => drawFlame(surface, nodes, index);
     const attributes = { style, onclick, tip: [node.title, node.source, facts].filter(Boolean).join("\n") };
-    boxes.push(element(node.isOwn ? "button.own" : "button", attributes, `${node.title} · ${sizeText(node.bytes)}`));
+    boxes.push(element(node.isOwn ? "button.own" : "button", attributes, `${withoutFolders(node.title)} · ${sizeText(node.bytes)}`));
     depthCount = Math.max(depthCount, depth + 1);
   }
 

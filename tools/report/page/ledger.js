@@ -41,9 +41,11 @@ function ledgerPanel(ledger, host, when) {
 }
 
 function ledgerSection(process) {
+  const repeatsOom = (ledger) => process.endsAtOom && ledger.device === process.oomLedger.device;
+  const atEnd = process.ledgers.filter((ledger) => !repeatsOom(ledger));
   const panels = [
     process.oomLedger && ledgerPanel(process.oomLedger, process.oomHost, "at the OOM"),
-    ...process.ledgers.map((ledger) => ledgerPanel(ledger, process.host, "at the end")),
+    ...atEnd.map((ledger) => ledgerPanel(ledger, process.host, "at the end")),
   ].filter(Boolean);
   return panels.length > 0 && section("ledger", "Ledger", null, element("div.pair", {}, panels));
 }

@@ -26,7 +26,7 @@ function footer(process) {
     "footer",
     {},
     element("p", {}, `Session ${report.id}: ${report.status}, started ${report.started}, ran ${report.duration}${until}.`),
-    element("p", {}, `${sentence(process.title)} ${process.ending}.`),
+    element("p", {}, `This process (${process.title}) ${process.ending}.`),
     element("code", {}, report.command),
   );
 }

@@ -18,7 +18,7 @@ function holdersOf(pool, moment, bands, bySite) {
   return table([nameColumn("Held by", name), sizeColumn("Size", "bytes", moment.live)], rows);
 }
 
-function totalsOf(pool, moment) {
+function totalsOf(pool, moment, bySite) {
   const parts = pool.hasCategories ? categoryBands() : [];
   const rows = [
     ...parts.map((band) => ({ ...band, bytes: band.bytesAt(moment) })),
@@ -26,7 +26,8 @@ function totalsOf(pool, moment) {
     { title: "reserved", bytes: pool.caches ? moment.reserved : 0 },
     { title: "device used", bytes: moment.used },
   ].filter((row) => row.bytes || row.title === "live");
-  return table([nameColumn("In all"), sizeColumn("Size", "bytes", highest(rows, (row) => row.bytes))], rows);
+  const name = (row) => (row.colour ? [!bySite && swatch(row.colour), row.title] : element("b", {}, row.title));
+  return table([nameColumn("In all", name), sizeColumn("Size", "bytes", highest(rows, (row) => row.bytes))], rows);
 }
 
 class Timeline {
@@ -37,7 +38,7 @@ class Timeline {
     this.peak = this.moments.reduce((best, moment) => (moment.live > best.live ? moment : best));
     this.start = Math.min(process.start, this.points[0].start);
     this.end = Math.max(process.end, this.start + NARROWEST_VIEW);
-    [this.from, this.to] = [this.start, this.end];
+    this.showAll = button("Whole run", () => this.show(this.start, this.end));
     this.legend = element("div.legend");
     this.holders = element("div.stack", { id: "holders", "aria-live": "polite" });
     this.surface = element("div.chart", {
@@ -49,19 +50,22 @@ class Timeline {
       onpointermove: (event) => this.drag(event),
       onpointerup: (event) => this.release(event),
       onpointercancel: () => this.endDrag(),
-      ondblclick: () => this.show(this.start, this.end),
+      ondblclick: () => this.show(pool.workFrom, pool.workTo),
       onwheel: (event) => this.wheel(event),
       onkeydown: (event) => this.key(event),
     });
     [this.chosen, this.chosenTime] = [this.peak, this.peak.time];
     this.stackBy(pool.hasCategories ? "By category" : "By site");
-    new ResizeObserver(() => this.surface.clientWidth !== this.chart?.width && requestAnimationFrame(() => this.draw())).observe(this.surface);
+    this.show(pool.workFrom, pool.workTo);
+    const resize = () => this.surface.clientWidth !== this.chart?.width && this.draw();
+    new ResizeObserver(() => requestAnimationFrame(resize)).observe(this.surface);
   }
 
   draw() {
     const width = this.surface.clientWidth;
     if (!width) return;
     this.chart = new Chart({ ...this, width });
+    this.showAll.disabled = this.to - this.from >= this.end - this.start;
     refill(this.surface, this.chart.draw(this.chosen, this.chosenTime));
   }
 
@@ -91,8 +95,8 @@ class Timeline {
   choose(moment, time = moment.time) {
     [this.chosen, this.chosenTime] = [moment, time];
     const title = (moment === this.peak ? "The peak: " : "") + momentTitle(moment);
-    const tables = () => [holdersOf(this.pool, moment, this.bands, this.bySite), totalsOf(this.pool, moment)];
-    refill(this.holders, element("h3", {}, title), !this.pool.isSampled && element("div.pair", {}, tables()));
+    const tables = () => [holdersOf(this.pool, moment, this.bands, this.bySite), totalsOf(this.pool, moment, this.bySite)];
+    refill(this.holders, element("h3", {}, title), !this.pool.isSampled && element("div.pair.uneven", {}, tables()));
     this.draw();
   }
 
@@ -209,7 +213,7 @@ class Timeline {
       button("›", () => this.pan(0.5), { "aria-label": "Later" }),
       button("+", () => this.zoom(0.5), { "aria-label": "Zoom in" }),
       button("−", () => this.zoom(2), { "aria-label": "Zoom out" }),
-      button("All", () => this.show(this.start, this.end)),
+      this.showAll,
     );
   }
 }

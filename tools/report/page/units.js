@@ -11,7 +11,6 @@ const countText = (count) => count.toLocaleString("en-US");
 const plural = (count, noun) => `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shareText = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
 const percent = (share) => `${100 * share}%`;
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);
 const highest = (items, valueOf) => items.reduce((most, item) => Math.max(most, valueOf(item)), 0);

@@ -4,8 +4,8 @@ const bullets = (lines) => lines.length > 0 && element("ul", {}, lines.map((line
 const badge = (tone, text) => element(`span.badge.${tone}`, {}, text);
 const requestLines = (oom) => oom.explanation.split("\n\n")[0].replace(/^stormlog: /, "");
 
-function blameTable(title, sites) {
-  const columns = [nameColumn(title), sizeColumn("Held", "bytes"), countColumn("Blocks", "blocks")];
+function blameTable(title, sites, measure = "Held") {
+  const columns = [nameColumn(title), sizeColumn(measure, "bytes"), countColumn("Blocks", "blocks")];
   return sites.length > 0 && table(columns, sites);
 }
 
@@ -14,19 +14,18 @@ function columnsOf(left, right) {
 }
 
 function oomVerdict(oom) {
-  const sitesTitle = !oom.blames
-    ? "Live at that moment"
-    : oom.cause === "fragmentation"
-      ? "Lines whose blocks pin idle memory"
-      : "Lines to blame";
+  const sites =
+    oom.blames && oom.cause === "fragmentation"
+      ? blameTable("Lines whose blocks pin idle memory", oom.sites, "Idle")
+      : blameTable(oom.blames ? "Lines to blame" : "Live at that moment", oom.sites);
   const cause = oom.cause === "unknown" ? "cause unknown" : oom.cause.replaceAll("_", " ");
   return {
     tone: "critical",
     title: `Out of memory on ${oom.device}: ${cause}`,
-    body: columnsOf(
-      [element("p.lead", {}, oom.reason), bullets(oom.advice)],
-      [element("pre.request", {}, requestLines(oom)), blameTable(sitesTitle, oom.sites)],
-    ),
+    body: [
+      columnsOf([element("p.lead", {}, oom.reason), bullets(oom.advice)], sites),
+      element("pre.request", {}, requestLines(oom)),
+    ],
   };
 }
 

@@ -10,7 +10,7 @@
 #include <string.h>
 
 const struct theme LIGHT_THEME = {0xffffff, 0x1b2230, 0x586274, 0xe2e6ec, 0xaab2bf, 0xb3261e};
-const struct theme DARK_THEME = {0x181d26, 0xe6eaf0, 0x9ba6b7, 0x2c3441, 0x667184, 0xff8a80};
+const struct theme DARK_THEME = {0x181d26, 0xe6eaf0, 0x9ba6b7, 0x2c3441, 0x7d889b, 0xff8a80};
 
 /* Okabe and Ito's, which stay apart under each kind of colour blindness. */
 const uint32_t BAND_COLOURS[MOST_BANDS] = {0x0072b2, 0x56b4e9, 0x009e73, 0xe69f00,

@@ -34,6 +34,7 @@ struct chart {
     const struct portrait *portrait;
     const struct pool_portrait *pool;
     struct box box;
+    struct period period;
     struct timeline_column columns[COLUMNS];
     double top_bytes;
     uint64_t line_bytes[LINE_COUNT]; /* the most of each */
@@ -46,10 +47,14 @@ struct chart {
 
 static double x_of(const struct chart *chart, uint64_t time_us)
 {
-    const struct timeline *timeline = &chart->portrait->timeline;
-    double share = ((double)time_us - timeline->start_us) /
-                   MAX_OF(timeline->end_us - timeline->start_us, 1);
+    struct period period = chart->period;
+    double share = ((double)time_us - period.from_us) / MAX_OF(period.to_us - period.from_us, 1);
     return chart->box.left + fmin(floor(share * COLUMNS), COLUMNS - 1);
+}
+
+static bool shows(const struct chart *chart, uint64_t time_us)
+{
+    return time_us >= chart->period.from_us && time_us <= chart->period.to_us;
 }
 
 static double y_of(const struct chart *chart, double bytes)
@@ -144,7 +149,7 @@ static void draw_steps(const struct chart *chart)
     double free_from = 0;
     array_each (const struct timeline_note, step, &chart->portrait->timeline.steps.items) {
         double x = x_of(chart, step->time_us);
-        if (x < free_from || x + STEP_LABEL_WIDTH > PLOT_WIDTH - MARGIN)
+        if (!shows(chart, step->time_us) || x < free_from || x + STEP_LABEL_WIDTH > PLOT_WIDTH - MARGIN)
             continue;
         free_from = x + STEP_LABEL_WIDTH;
         canvas_fill(canvas, (struct box){x, top, 1, NOTES_HEIGHT + CHART_HEIGHT},
@@ -161,8 +166,10 @@ static void draw_flag(const struct chart *chart, uint64_t time_us, const char *l
     const struct canvas *canvas = chart->canvas;
     uint32_t colour = is_oom ? canvas->theme->alarm : canvas->theme->faint_ink;
     double x = x_of(chart, time_us);
-    double top = chart->box.top - (is_oom ? NOTES_HEIGHT : 0);
-    cairo_move_to(canvas->cairo, x + 0.5, top);
+    double top = chart->box.top + (is_oom ? -4 : LINE_HEIGHT);
+    if (!shows(chart, time_us))
+        return;
+    cairo_move_to(canvas->cairo, x + 0.5, chart->box.top);
     cairo_line_to(canvas->cairo, x + 0.5, y_of(chart, 0));
     canvas_stroke(canvas, colour, 1, is_oom ? 0 : 3);
     bool points_left = x + MARK_LABEL_WIDTH > PLOT_WIDTH - MARGIN;
@@ -250,11 +257,11 @@ double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
     struct chart chart = {canvas,
                           .box = {AXIS_WIDTH, TITLE_HEIGHT + NOTES_HEIGHT, COLUMNS, CHART_HEIGHT}};
     chart.pool = gallery_main_pool(gallery, &chart.portrait);
-    const struct timeline *timeline = &chart.portrait->timeline;
+    chart.period = period_of_work(chart.portrait, chart.pool);
     const struct timeline_pool *pool = chart.pool->timeline;
     chart.by_site = by_site || !breakdown_has_categories(pool);
     chart.band_count = chart.by_site ? breakdown_bands(pool, chart.sites) : CATEGORY_OTHER;
-    timeline_columns(pool, timeline->start_us, timeline->end_us, chart.columns, COLUMNS);
+    timeline_columns(pool, chart.period.from_us, chart.period.to_us, chart.columns, COLUMNS);
     choose_scale(&chart);
 
     canvas_title(canvas,
@@ -264,8 +271,8 @@ double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
                  process_label(chart.portrait->process->process).text);
     double origin_us = gallery->report->session->start_us;
     canvas_size_axis(canvas, chart.box, chart.top_bytes);
-    canvas_time_axis(canvas, chart.box, timeline->start_us - origin_us,
-                     timeline->end_us - origin_us);
+    canvas_time_axis(canvas, chart.box, chart.period.from_us - origin_us,
+                     chart.period.to_us - origin_us);
     draw_steps(&chart);
     draw_bands(&chart);
     for (enum line line = 0; line < LINE_COUNT; line++)
