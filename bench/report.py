@@ -23,6 +23,10 @@ PROGRAMS = ROOT / "test" / "programs"
 EVENTS, STACKS, THREADS, KEPT_BLOCKS = 100_000_000, 20_000, 100, 100_000
 OPENINGS = 5
 MOST_BYTES, MOST_SECONDS = 5_000_000, 2.0
+UNTIL_DRAWN = """async () => {
+    while (!document.querySelector(".chart svg")) await new Promise(requestAnimationFrame);
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+}"""
 
 
 def record(directory: Path, events: int) -> None:
@@ -55,8 +59,7 @@ def opening_seconds(path: Path) -> list[float]:
             page = browser.new_page()
             start = time.monotonic()
             page.goto(path.as_uri())
-            page.wait_for_selector(".chart svg")
-            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+            page.evaluate(UNTIL_DRAWN)
             seconds.append(time.monotonic() - start)
             browser.close()
     return seconds
@@ -80,6 +83,7 @@ def main() -> int:
         f"opening  {statistics.median(seconds):.2f} s, from {min(seconds):.2f} to "
         f"{max(seconds):.2f} in {OPENINGS} (target: under {MOST_SECONDS})"
     )
+    print(f"load     {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     return int(size_bytes >= MOST_BYTES or statistics.median(seconds) >= MOST_SECONDS)
 
 

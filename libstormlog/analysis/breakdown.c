@@ -83,6 +83,13 @@ bool breakdown_has_categories(const struct timeline_pool *pool)
     return false;
 }
 
+bool breakdown_prefers_categories(const struct pool_report *pool)
+{
+    uint64_t vague_bytes =
+        pool->peak_categories[CATEGORY_OTHER] + pool->peak_categories[CATEGORY_TEMPORARIES];
+    return vague_bytes < pool->counters.peak_bytes / 2;
+}
+
 static int compare_rows(const void *left_item, const void *right_item)
 {
     const struct site_row *left = left_item;

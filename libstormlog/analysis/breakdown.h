@@ -18,6 +18,9 @@ uint64_t moment_site_bytes(const struct timeline_moment *moment, uint32_t site);
 /* Whether the job's shape says what any of the pool's memory is for. */
 bool breakdown_has_categories(const struct timeline_pool *pool);
 
+/* Whether it says so of most of the peak. Otherwise sites make the more telling picture. */
+bool breakdown_prefers_categories(const struct pool_report *pool);
+
 struct site_row {
     uint64_t key;
     struct timeline_site totals;

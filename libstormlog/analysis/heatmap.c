@@ -37,9 +37,8 @@ static void add_source(struct heatmap *heatmap, struct heatmap_row *row, uint64_
         row->pool = counters->id;
         row->peak_bytes = counters->peak_bytes;
     }
-    if (oom && oom->fate != FATE_SURVIVED && pools_compete(oom->event.pool, counters->id) &&
-        (!row->oom_us || oom->event.time_us < row->oom_us))
-        row->oom_us = oom->event.time_us;
+    row->ran_out |=
+        oom && oom->fate != FATE_SURVIVED && pools_compete(oom->event.pool, counters->id);
 
     size_t count = heatmap->column_count;
     struct timeline_column *columns = must(calloc(count, sizeof *columns));
@@ -67,8 +66,9 @@ struct heatmap heatmap_build(const struct array *portraits, pool_id place, size_
         return heatmap;
     heatmap.start_us = UINT64_MAX;
     array_each (const struct source, source, &sources) {
-        heatmap.start_us = MIN_OF(heatmap.start_us, source->portrait->timeline.start_us);
-        heatmap.end_us = MAX_OF(heatmap.end_us, source->portrait->timeline.end_us);
+        struct period work = period_of_work(source->portrait, source->pool);
+        heatmap.start_us = MIN_OF(heatmap.start_us, work.from_us);
+        heatmap.end_us = MAX_OF(heatmap.end_us, work.to_us);
     }
     size_t sources_in_row = (sources.count + most_rows - 1) / most_rows;
     size_t cell_count = MIN_OF(sources.count, most_rows) * column_count;

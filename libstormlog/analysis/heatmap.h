@@ -8,9 +8,9 @@ struct heatmap_row {
     const struct portrait *first;
     const struct portrait *last;
     const struct portrait *highest;
-    pool_id pool;    /* of the highest */
+    pool_id pool; /* of the highest */
     uint64_t peak_bytes;
-    uint64_t oom_us; /* of the first fatal OOM among them; 0 for none */
+    bool ran_out; /* one of them had a fatal OOM */
 };
 
 #define HEATMAP_UNKNOWN UINT64_MAX

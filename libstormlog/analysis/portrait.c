@@ -132,7 +132,7 @@ static struct pool_portrait *add_pool(struct portrait *portrait, const struct po
     return pool;
 }
 
-static struct pool sampled_counters(const struct timeline_pool *device)
+static struct pool_report sampled_report(const struct timeline_pool *device)
 {
     struct pool counters = {device->id};
     array_each (const struct timeline_point, point, &device->points) {
@@ -142,14 +142,13 @@ static struct pool sampled_counters(const struct timeline_pool *device)
             counters.peak_time_us = point->peak.time_us;
         }
     }
-    return counters;
+    return (struct pool_report){counters, .peak_categories[CATEGORY_OTHER] = counters.peak_bytes};
 }
 
 static void add_sampled_pools(struct portrait *portrait)
 {
     array_each (const struct timeline_pool, device, &portrait->sampled_timelines)
-        ((struct pool_report *)must(array_push(&portrait->sampled_reports)))->counters =
-            sampled_counters(device);
+        *(struct pool_report *)must(array_push(&portrait->sampled_reports)) = sampled_report(device);
     for (size_t index = 0; index < portrait->sampled_reports.count; index++) {
         struct pool_portrait *pool =
             add_pool(portrait, array_at(&portrait->sampled_reports, index));
@@ -163,14 +162,15 @@ void portrait_take(struct portrait *portrait, const struct report *report,
 {
     *portrait = (struct portrait){process, .pools = ARRAY_OF(struct pool_portrait),
                                   .oom = last_oom(report, process),
-   .sampled_timelines = ARRAY_OF(struct timeline_pool), .sampled_reports = ARRAY_OF(struct pool_report)};
+                                  .sampled_timelines = ARRAY_OF(struct timeline_pool),
+                                  .sampled_reports = ARRAY_OF(struct pool_report)};
     array_each (const struct pool_report, item, &process->pools) {
         struct pool_portrait *pool = add_pool(portrait, item);
         if (in_detail)
             plan_leak(pool, process);
     }
     struct sitting sitting = {portrait, most_points, !has_device_blocks(process),
- in_detail ? span_watcher_start(&process->frames) : NULL};
+                              in_detail ? span_watcher_start(&process->frames) : NULL};
     struct replay_plan plan = {
         .until_us = report->until_us, .context = &sitting, .on_event = observe};
     struct state state;
@@ -240,6 +240,39 @@ const struct pool_portrait *portrait_main_pool(const struct portrait *portrait, 
         }
     }
     return best;
+}
+
+/* Imports and loading can take far longer than the steps, and would squeeze them into a corner. */
+static uint64_t after_long_setup(const struct timeline *timeline, struct period period,
+                                 uint64_t peak_us)
+{
+    const uint64_t most_setup_ratio = 2;
+    const uint64_t kept_parts = 10;
+    const struct timeline_note *step = timeline->steps.items.items;
+    if (!step || step->time_us <= period.from_us || step->time_us >= peak_us)
+        return period.from_us;
+    uint64_t loop_us = period.to_us - step->time_us;
+    bool is_long = step->time_us - period.from_us > most_setup_ratio * loop_us;
+    return is_long ? step->time_us - loop_us / kept_parts : period.from_us;
+}
+
+struct period period_of_work(const struct portrait *portrait, const struct pool_portrait *pool)
+{
+    const uint64_t margin_parts = 50;
+    const struct timeline *timeline = &portrait->timeline;
+    const struct timeline_point *first = pool->timeline->points.items;
+    uint64_t from_us = first ? first->start_us : timeline->start_us;
+    uint64_t to_us = timeline->shutdown_us ? timeline->shutdown_us : timeline->end_us;
+    if (portrait->oom && portrait->oom->fate != FATE_SURVIVED)
+        to_us = portrait->oom->event.time_us;
+    to_us = MAX_OF(to_us, pool->report->counters.peak_time_us);
+    if (to_us <= from_us)
+        return (struct period){timeline->start_us, timeline->end_us};
+    from_us = after_long_setup(timeline, (struct period){from_us, to_us},
+                               pool->report->counters.peak_time_us);
+    uint64_t margin_us = (to_us - from_us) / margin_parts + 1;
+    return (struct period){from_us - MIN_OF(margin_us, from_us - timeline->start_us),
+                           MIN_OF(to_us + margin_us, timeline->end_us)};
 }
 
 struct candidate {

@@ -43,5 +43,14 @@ void portrait_free(struct portrait *portrait);
  * peak. Only pools that compete with `place` count, unless it is 0. NULL if there is none. */
 const struct pool_portrait *portrait_main_pool(const struct portrait *portrait, pool_id place);
 
+struct period {
+    uint64_t from_us;
+    uint64_t to_us;
+};
+
+/* From the pool's first use to the fatal OOM, or to where Python began to free everything. A set-up
+ * much longer than the loop is left out. The peak is always within it. */
+struct period period_of_work(const struct portrait *portrait, const struct pool_portrait *pool);
+
 /* The report's processes (struct process_report *), those most worth a look first. */
 struct array processes_by_interest(const struct report *report);

@@ -70,7 +70,9 @@ class Chart:
         self.svg.wait_for()
 
     def x_at(self, share):
-        left, right = (float(self.svg.locator("line.grid").first.get_attribute(end)) for end in ("x1", "x2"))
+        left, right = (
+            float(self.svg.locator("line.grid").first.get_attribute(end)) for end in ("x1", "x2")
+        )
         return left + share * (right - left)
 
     def click(self, x):
@@ -96,14 +98,16 @@ class Chart:
         """The bytes that are painted in each column of pixels, by its x."""
         labels = self.svg.locator("text.size").all()
         lines = self.svg.locator("line.grid")
-        bottom, top = (float(lines.nth(index).get_attribute("y1")) for index in (0, len(labels) - 1))
+        bottom, top = (
+            float(lines.nth(index).get_attribute("y1")) for index in (0, len(labels) - 1)
+        )
         bytes_per_pixel = size_bytes(labels[-1].text_content()) / (bottom - top)
         left, right = int(self.x_at(0)), int(self.x_at(1))
         pixels = self.svg.locator("path.band").first.evaluate(
             """(path, [left, right, bottom]) => Array.from({length: right - left}, (_, x) => {
-                let height = 0;
-                while (path.isPointInFill(new DOMPoint(left + x + 0.5, bottom - 1 - height))) height++;
-                return height;
+                const point = new DOMPoint(left + x + 0.5, bottom - 1);
+                while (path.isPointInFill(point)) point.y--;
+                return bottom - 1 - point.y;
             })""",
             [left, right, bottom],
         )

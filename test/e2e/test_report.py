@@ -203,7 +203,9 @@ def test_sites_sort_and_show_their_source_and_stack(report, stages):
     ]
     sites.get_by_role("button", name="At the end").click()
     assert [row[4] for row in rows(page, "#sites")] == ["40.0 MiB", "5.00 MiB", "0 B"]
-    assert sites.locator("code").first.inner_text() == "return tensors.new(size_mib * MIB) # weights"
+    assert (
+        sites.locator("code").first.inner_text() == "return tensors.new(size_mib * MIB) # weights"
+    )
     sites.locator("summary").first.click()
     stack = sites.locator("pre").first.inner_text().splitlines()
     assert [frame.split(" in ")[-1] for frame in stack] == ["<module>", "stages", "load"]

@@ -59,39 +59,6 @@ const struct pool_portrait *gallery_main_pool(const struct gallery *gallery,
     return NULL;
 }
 
-/* Imports and loading can take far longer than the steps, and would squeeze them into a corner. */
-static uint64_t after_long_setup(const struct timeline *timeline, struct period period,
-                                 uint64_t peak_us)
-{
-    const uint64_t most_setup_ratio = 2;
-    const uint64_t kept_parts = 10;
-    const struct timeline_note *step = timeline->steps.items.items;
-    if (!step || step->time_us <= period.from_us || step->time_us >= peak_us)
-        return period.from_us;
-    uint64_t loop_us = period.to_us - step->time_us;
-    bool is_long = step->time_us - period.from_us > most_setup_ratio * loop_us;
-    return is_long ? step->time_us - loop_us / kept_parts : period.from_us;
-}
-
-struct period period_of_work(const struct portrait *portrait, const struct pool_portrait *pool)
-{
-    const uint64_t margin_parts = 50;
-    const struct timeline *timeline = &portrait->timeline;
-    const struct timeline_point *first = pool->timeline->points.items;
-    uint64_t from_us = first ? first->start_us : timeline->start_us;
-    uint64_t to_us = timeline->shutdown_us ? timeline->shutdown_us : timeline->end_us;
-    if (portrait->oom && portrait->oom->fate != FATE_SURVIVED)
-        to_us = portrait->oom->event.time_us;
-    to_us = MAX_OF(to_us, pool->report->counters.peak_time_us);
-    if (to_us <= from_us)
-        return (struct period){timeline->start_us, timeline->end_us};
-    from_us = after_long_setup(timeline, (struct period){from_us, to_us},
-                               pool->report->counters.peak_time_us);
-    uint64_t margin_us = (to_us - from_us) / margin_parts + 1;
-    return (struct period){from_us - MIN_OF(margin_us, from_us - timeline->start_us),
-                           MIN_OF(to_us + margin_us, timeline->end_us)};
-}
-
 struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows)
 {
     const struct portrait *portrait;

@@ -19,15 +19,6 @@ void gallery_free(struct gallery *gallery);
 const struct pool_portrait *gallery_main_pool(const struct gallery *gallery,
                                               const struct portrait **portrait);
 
-struct period {
-    uint64_t from_us;
-    uint64_t to_us;
-};
-
-/* From the pool's first use to the fatal OOM, or to where Python began to free everything. A set-up
- * much longer than the loop is left out. The peak is always within it. */
-struct period period_of_work(const struct portrait *portrait, const struct pool_portrait *pool);
-
 /* Each cell has the highest moment within it. */
 struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows);
 

@@ -219,9 +219,10 @@ static json_t *flame_json(const struct pool_writer *writer, const struct flame *
             continue;
         json_t *item = must(json_object());
         put_shown(item, "title",
-                  !index                                           ? "all"
-                  : frame && frame->language == LANGUAGE_OPERATION ? frame->function
-                                                                   : place_title(frame, facts).text);
+                  !index ? "all"
+                  : frame && frame->language == LANGUAGE_OPERATION
+                      ? frame->function
+                      : place_title(frame, facts).text);
         put_shown(item, "source", source_line(frame, facts).text);
         put_count(item, "parent", places[node->parent]);
         put_count(item, "bytes", node->bytes);
@@ -246,6 +247,7 @@ json_t *page_pool(const struct report *report, const struct portrait *portrait,
     put(object, "isSampled", json_boolean(pool->is_sampled));
     put(object, "caches", json_boolean(counters->caches));
     put(object, "hasCategories", json_boolean(breakdown_has_categories(timeline)));
+    put(object, "prefersCategories", json_boolean(breakdown_prefers_categories(pool->report)));
     put_count(object, "peak", counters->peak_bytes);
     put_count(object, "peakReserved", counters->peak_reserved_bytes);
     put_count(object, "live", counters->live_bytes);

@@ -104,7 +104,7 @@ static json_t *heatmap_json(const struct gallery *gallery)
         put_shown(item, "device", device_label(row->pool).text);
         put_optional(item, "process", featured_index(gallery, row->highest));
         put_count(item, "peak", row->peak_bytes);
-        put(item, "ranOut", json_boolean(row->oom_us));
+        put(item, "ranOut", json_boolean(row->ran_out));
         put(item, "cells", cells);
         append(rows, item);
     }

@@ -5,10 +5,16 @@
 
 #include <stdio.h>
 
+enum stacking {
+    STACK_BY_EITHER, /* whichever tells more */
+    STACK_BY_CATEGORY,
+    STACK_BY_SITE,
+};
+
 struct plot_options {
     bool as_png;
     bool is_dark;
-    bool by_site; /* the timeline; so is one whose memory has no categories */
+    enum stacking stacking;
     /* Which plots the picture has, from the top: */
     bool timeline;
     bool comparison;

@@ -18,17 +18,20 @@ function changeColumn(widest) {
   return { title: "Change", value: (row) => Math.abs(changeOf(row)), cell };
 }
 
-function poolChanges(pool) {
+// Pools come with the largest change first, and only that one is open.
+function poolChanges(pool, index) {
   const change = changeColumn(highest([...pool.measures, ...pool.categories, ...pool.sites], (row) => Math.abs(changeOf(row))));
   const changes = (title, rows, sortedBy) =>
     rows.length > 0 && table([nameColumn(title), sizeColumn("Before", "before"), sizeColumn("After", "after"), change], rows, sortedBy);
-  return [
-    element("h3", {}, pool.title),
+  return element(
+    "details",
+    { open: index ? null : "" },
+    element("summary", {}, element("b", {}, pool.title)),
     changes("In all", pool.measures),
     changes("At the peak, by category", pool.categories),
     changes("At the peak, by line", pool.sites, change),
     leftOutRemark(pool.sites.length, pool.siteCount, "change"),
-  ];
+  );
 }
 
 function diffSection(diff) {

@@ -55,7 +55,7 @@ class Timeline {
       onkeydown: (event) => this.key(event),
     });
     [this.chosen, this.chosenTime] = [this.peak, this.peak.time];
-    this.stackBy(pool.hasCategories ? "By category" : "By site");
+    this.stackBy(pool.prefersCategories ? "By category" : "By site");
     this.show(pool.workFrom, pool.workTo);
     const resize = () => this.surface.clientWidth !== this.chart?.width && this.draw();
     new ResizeObserver(() => requestAnimationFrame(resize)).observe(this.surface);
@@ -202,7 +202,8 @@ class Timeline {
   controls() {
     const oom = this.process.ooms.findLast((note) => note.device === this.pool.device);
     const atOom = oom && this.moments.findLast((moment) => moment.time <= oom.time);
-    const stackings = this.pool.hasCategories && choice(["By category", "By site"], "By category", (label) => this.stackBy(label));
+    const stacking = this.bySite ? "By site" : "By category";
+    const stackings = this.pool.hasCategories && choice(["By category", "By site"], stacking, (label) => this.stackBy(label));
     return element(
       "div.row.push",
       {},

@@ -21,7 +21,8 @@ struct bars {
 static void add_heading(struct bars *bars, const char *text)
 {
     const struct canvas *canvas = bars->canvas;
-    canvas_text(canvas, MARGIN, bars->top + 14, (struct text_style){canvas->theme->faint_ink}, text);
+    canvas_text(canvas, MARGIN, bars->top + 14, (struct text_style){canvas->theme->faint_ink},
+                text);
     canvas_fill(canvas, (struct box){MARGIN, bars->top + ROW_HEIGHT, PLOT_WIDTH - 2 * MARGIN, 1},
                 canvas->theme->grid);
     bars->top += ROW_HEIGHT + 4;
@@ -69,14 +70,19 @@ static void add_pool_changes(struct bars *bars, const struct pool_diff *pool)
     bars->full_bytes = 0;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         struct change change = pool->measures[measure];
-        bars->full_bytes = MAX_OF(bars->full_bytes, MAX_OF(change.before_bytes, change.after_bytes));
+        bars->full_bytes =
+            MAX_OF(bars->full_bytes, MAX_OF(change.before_bytes, change.after_bytes));
     }
     add_heading(bars, footprint_pool_label(pool->id).text);
     add_change(bars, measure_name(MEASURE_PEAK), pool->measures[MEASURE_PEAK]);
     if (pool->caches)
         add_change(bars, measure_name(MEASURE_RESERVED), pool->measures[MEASURE_RESERVED]);
+    if (pool->categories.count)
+        add_heading(bars, "    by category");
     array_each (const struct category_change, item, &pool->categories)
         add_change(bars, category_title(item->category).text, item->change);
+    if (pool->sites.count)
+        add_heading(bars, "    by line");
     for (size_t index = 0; index < MIN_OF(pool->sites.count, MOST_BARS); index++) {
         const struct site_change *item = array_at(&pool->sites, index);
         add_change(bars, footprint_site_label(item->site).text, item->change);

@@ -50,8 +50,8 @@ static void draw_row(const struct canvas *canvas, const struct heatmap *heatmap,
     canvas_text(canvas, MARGIN, middle, (struct text_style){theme->ink, ALIGN_LEFT, NAME_WIDTH - 8},
                 heatmap_row_title(row).text);
     canvas_text(canvas, PLOT_WIDTH - MARGIN, middle,
-                (struct text_style){row->oom_us ? theme->alarm : theme->ink, ALIGN_RIGHT},
-                label_format("%s%s", row->oom_us ? "OOM, " : "", SIZE_TEXT(row->peak_bytes)).text);
+                (struct text_style){row->ran_out ? theme->alarm : theme->ink, ALIGN_RIGHT},
+                label_format("%s%s", row->ran_out ? "OOM, " : "", SIZE_TEXT(row->peak_bytes)).text);
 }
 
 static void draw_key(const struct canvas *canvas, uint64_t most_bytes, double left, double top)

@@ -4,7 +4,7 @@
 #include "report/plots.h"
 #include "report/plots/canvas.h"
 
-double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, bool by_site);
+double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, enum stacking stacking);
 
 /* The two runs of a diff, or else the functions and the phases of one. */
 double draw_comparison(const struct canvas *canvas, const struct gallery *gallery);

@@ -28,7 +28,7 @@ static double draw_plots(const struct canvas *canvas, const struct gallery *gall
     }
     double height = 0;
     if (options->timeline)
-        height += move_down(canvas, draw_timeline(canvas, gallery, options->by_site));
+        height += move_down(canvas, draw_timeline(canvas, gallery, options->stacking));
     if (options->comparison)
         height += move_down(canvas, draw_comparison(canvas, gallery));
     if (options->heatmap)

@@ -149,7 +149,8 @@ static void draw_steps(const struct chart *chart)
     double free_from = 0;
     array_each (const struct timeline_note, step, &chart->portrait->timeline.steps.items) {
         double x = x_of(chart, step->time_us);
-        if (!shows(chart, step->time_us) || x < free_from || x + STEP_LABEL_WIDTH > PLOT_WIDTH - MARGIN)
+        if (!shows(chart, step->time_us) || x < free_from ||
+            x + STEP_LABEL_WIDTH > PLOT_WIDTH - MARGIN)
             continue;
         free_from = x + STEP_LABEL_WIDTH;
         canvas_fill(canvas, (struct box){x, top, 1, NOTES_HEIGHT + CHART_HEIGHT},
@@ -240,26 +241,26 @@ static void draw_legend(struct chart *chart)
     for (enum line line = 0; line < LINE_COUNT; line++) {
         if (!chart->line_bytes[line])
             continue;
-        struct box key = add_to_legend(
-            chart, label_format("%s, %s%s%s", LINES[line].name,
-                                line == LINE_CAPACITY ? "" : "up to ",
-                                SIZE_TEXT(chart->line_bytes[line]),
-                                chart->shows_line[line] ? "" : " (above the plot)")
-                       .text);
+        struct box key =
+            add_to_legend(chart, label_format("%s, %s%s%s", LINES[line].name,
+                                              line == LINE_CAPACITY ? "" : "up to ",
+                                              SIZE_TEXT(chart->line_bytes[line]),
+                                              chart->shows_line[line] ? "" : " (above the plot)")
+                                     .text);
         cairo_move_to(chart->canvas->cairo, key.left, key.top + 5);
         cairo_rel_line_to(chart->canvas->cairo, key.width, 0);
         stroke_line(chart->canvas, line);
     }
 }
 
-double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, bool by_site)
+double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, enum stacking stacking)
 {
     struct chart chart = {canvas,
                           .box = {AXIS_WIDTH, TITLE_HEIGHT + NOTES_HEIGHT, COLUMNS, CHART_HEIGHT}};
     chart.pool = gallery_main_pool(gallery, &chart.portrait);
     chart.period = period_of_work(chart.portrait, chart.pool);
     const struct timeline_pool *pool = chart.pool->timeline;
-    chart.by_site = by_site || !breakdown_has_categories(pool);
+    chart.by_site = stacking == STACK_BY_EITHER ? !breakdown_prefers_categories(chart.pool->report) : stacking == STACK_BY_SITE;
     chart.band_count = chart.by_site ? breakdown_bands(pool, chart.sites) : CATEGORY_OTHER;
     timeline_columns(pool, chart.period.from_us, chart.period.to_us, chart.columns, COLUMNS);
     choose_scale(&chart);
