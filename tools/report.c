@@ -75,7 +75,9 @@ static struct plot_options choose_plots(const char *format)
                              "libcairo2-dev and build again)");
     struct plot_options options = {.as_png = !strcmp(format, "png")};
     if (stack)
-        options.stacking = !strcmp(cli_choice("--stack", stack, STACKINGS), "site") ? STACK_BY_SITE : STACK_BY_CATEGORY;
+        options.stacking = !strcmp(cli_choice("--stack", stack, STACKINGS), "site")
+                               ? STACK_BY_SITE
+                               : STACK_BY_CATEGORY;
     options.is_dark = !strcmp(cli_choice("--theme", theme, THEMES), "dark");
     const char *chosen = cli_choice("--plot", plot, PLOTS);
     bool all = !strcmp(chosen, "all");

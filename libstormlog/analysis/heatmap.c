@@ -9,13 +9,29 @@ struct source {
     const struct pool_portrait *pool;
 };
 
-static struct array find_sources(const struct array *portraits, pool_id place, bool on_host)
+/* Rows are all of one kind, the first that the session has. */
+enum source_kind {
+    SOURCE_DEVICE,
+    SOURCE_HOST,
+    SOURCE_SAMPLES,
+    SOURCE_KIND_COUNT
+};
+
+static enum source_kind kind_of(const struct pool_portrait *pool)
+{
+    if (pool->is_sampled)
+        return SOURCE_SAMPLES;
+    return pool_is_host(pool->report->counters.id) ? SOURCE_HOST : SOURCE_DEVICE;
+}
+
+static struct array find_sources(const struct array *portraits, pool_id place,
+                                 enum source_kind kind)
 {
     struct array sources = ARRAY_OF(struct source);
     array_each (const struct portrait, portrait, portraits) {
         array_each (const struct pool_portrait, pool, &portrait->pools) {
             const struct pool *counters = &pool->report->counters;
-            if (counters->peak_bytes && pool_is_host(counters->id) == on_host &&
+            if (counters->peak_bytes && kind_of(pool) == kind &&
                 (!place || pools_compete(place, counters->id)) &&
                 pool == portrait_main_pool(portrait, counters->id))
                 *(struct source *)must(array_push(&sources)) = (struct source){portrait, pool};
@@ -59,9 +75,9 @@ struct heatmap heatmap_build(const struct array *portraits, pool_id place, size_
                              size_t column_count)
 {
     struct heatmap heatmap = {.column_count = column_count, .rows = ARRAY_OF(struct heatmap_row)};
-    struct array sources = find_sources(portraits, place, false);
-    if (!sources.count)
-        sources = find_sources(portraits, place, true);
+    struct array sources = ARRAY_OF(struct source);
+    for (enum source_kind kind = 0; !sources.count && kind < SOURCE_KIND_COUNT; kind++)
+        sources = find_sources(portraits, place, kind);
     if (!sources.count)
         return heatmap;
     heatmap.start_us = UINT64_MAX;

@@ -115,10 +115,10 @@ static const struct oom_report *last_oom(const struct report *report,
     return last;
 }
 
-static bool has_device_blocks(const struct process_report *process)
+static bool has_blocks(const struct process_report *process)
 {
     array_each (const struct pool_report, pool, &process->pools)
-        if (pool->counters.peak_bytes && !pool_is_host(pool->counters.id))
+        if (pool->counters.peak_bytes)
             return true;
     return false;
 }
@@ -148,7 +148,8 @@ static struct pool_report sampled_report(const struct timeline_pool *device)
 static void add_sampled_pools(struct portrait *portrait)
 {
     array_each (const struct timeline_pool, device, &portrait->sampled_timelines)
-        *(struct pool_report *)must(array_push(&portrait->sampled_reports)) = sampled_report(device);
+        *(struct pool_report *)must(array_push(&portrait->sampled_reports)) =
+            sampled_report(device);
     for (size_t index = 0; index < portrait->sampled_reports.count; index++) {
         struct pool_portrait *pool =
             add_pool(portrait, array_at(&portrait->sampled_reports, index));
@@ -169,7 +170,7 @@ void portrait_take(struct portrait *portrait, const struct report *report,
         if (in_detail)
             plan_leak(pool, process);
     }
-    struct sitting sitting = {portrait, most_points, !has_device_blocks(process),
+    struct sitting sitting = {portrait, most_points, !has_blocks(process),
                               in_detail ? span_watcher_start(&process->frames) : NULL};
     struct replay_plan plan = {
         .until_us = report->until_us, .context = &sitting, .on_event = observe};

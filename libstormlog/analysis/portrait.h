@@ -26,7 +26,7 @@ struct portrait {
     const struct oom_report *oom; /* the fatal one, or else the last; NULL for none */
     struct segment_map map;       /* at that OOM */
     struct spans spans;
-    /* What the sampled pools point to. Only a process with no blocks on a device has any. */
+    /* What the sampled pools point to. Only a process with no blocks at all has any. */
     struct array sampled_timelines; /* struct timeline_pool */
     struct array sampled_reports;   /* struct pool_report */
 };

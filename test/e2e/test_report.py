@@ -304,7 +304,11 @@ def test_hostile_names_and_labels_stay_text(report, work):
 
 def test_a_process_with_only_samples_has_a_timeline(report, work):
     command = simgpu(sys.executable, "-B", PROGRAMS / JOBS, "context_only", context=300 * MIB)
-    work.run(command, variables=tensors_variables())
+    work.run([*command, 7], variables=tensors_variables())
+    assert "The peak was 7.00 MiB on cpu." in report(work).locator("#verdict").inner_text()
+
+    work.clear()
+    work.run([*command, 0], variables=tensors_variables())
     page = report(work)
     assert page.locator("h1").inner_text() == "Only samples were recorded"
     assert max(Chart(page).heights().values()) == pytest.approx(300 * MIB, rel=0.01)

@@ -95,8 +95,10 @@ def hostile():
     sys.exit(1)
 
 
-def context_only():
-    """A context on the GPU, and no allocation."""
+def context_only(host_mib):
+    """A context on the GPU, and no allocation there."""
+    if host_mib:
+        load(host_mib)
     driver = ctypes.CDLL("libcuda.so.1")
     context = ctypes.c_void_p()
     assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0

@@ -25,6 +25,7 @@ __asm__(".pushsection .rodata\n"
         PAGE_FILE("head.html")
         ".ascii \"<style>\"\n"
         PAGE_FILE("style.css")
+        PAGE_FILE("charts.css")
         ".asciz \"</style>\"\n"
         "page_script:\n"
         PAGE_FILE("elements.js")

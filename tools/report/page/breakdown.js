@@ -26,19 +26,34 @@ function siteSection(pool) {
     sizeColumn("Most at once", "most"),
     ...totals,
   ];
-  return section("sites", "Sites", null, table(columns, rows, atPeak), leftOutRemark(rows.length, pool.siteCount, "site"));
+  return section(
+    "sites",
+    "Sites",
+    null,
+    table(columns, rows, atPeak),
+    leftOutRemark(rows.length, pool.siteCount, "site"),
+  );
 }
 
 function functionTable(pool) {
   const totals = totalColumns(pool);
-  return element("div", { id: "functions" }, table([nameColumn("Function"), ...totals], pool.functions, totals[0]));
+  return element(
+    "div",
+    { id: "functions" },
+    table([nameColumn("Function"), ...totals], pool.functions, totals[0]),
+  );
 }
 
 // A job with no loop is all set-up, which compares with nothing.
 function phaseTable(pool) {
   if (pool.phases.length < 2) return null;
   const most = sizeColumn("Most live", "peak", pool.peak);
-  const columns = [nameColumn("Phase"), most, countColumn("Allocations", "allocations"), sizeColumn("Allocated", "allocated")];
+  const columns = [
+    nameColumn("Phase"),
+    most,
+    countColumn("Allocations", "allocations"),
+    sizeColumn("Allocated", "allocated"),
+  ];
   return element("div", { id: "phases" }, table(columns, pool.phases, most));
 }
 
@@ -59,6 +74,12 @@ function labelledTable(pool) {
 
 function comparisonSection(pool) {
   if (!pool?.functions.length) return null;
-  return section("comparison", "Functions and phases", null, functionTable(pool), phaseTable(pool), labelledTable(pool));
+  return section(
+    "comparison",
+    "Functions and phases",
+    null,
+    functionTable(pool),
+    phaseTable(pool),
+    labelledTable(pool),
+  );
 }
-

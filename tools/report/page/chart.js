@@ -11,7 +11,11 @@ class Chart {
     this.right = CHART.left + this.count;
     this.bottom = CHART.top + CHART.height;
     this.columns = sliceColumns(points, process.end, from, to, this.count);
-    const topOf = (column) => Math.max(column.moment.live, highest(this.lines, (line) => line.bytesIn(column)));
+    const topOf = (column) =>
+      Math.max(
+        column.moment.live,
+        highest(this.lines, (line) => line.bytesIn(column)),
+      );
     this.topBytes = 1.05 * Math.max(highest(this.columns.filter(Boolean), topOf), 1);
   }
 
@@ -35,7 +39,9 @@ class Chart {
   // A spike is one pixel wide, so a pointer beside it means it too.
   momentNear(x) {
     const index = clamp(Math.floor(x - CHART.left), 0, this.count - 1);
-    const near = [0, -1, 1, -2, 2].map((offset) => this.columns[index + offset]?.moment).filter(Boolean);
+    const near = [0, -1, 1, -2, 2]
+      .map((offset) => this.columns[index + offset]?.moment)
+      .filter(Boolean);
     return near.reduce((best, moment) => (moment.live > best.live ? moment : best), near[0]);
   }
 
@@ -55,7 +61,9 @@ class Chart {
   areas() {
     const tops = new Array(this.count).fill(0);
     const areas = this.bands.map((band) => {
-      this.columns.forEach((column, index) => (tops[index] += column ? band.bytesAt(column.moment) : 0));
+      this.columns.forEach(
+        (column, index) => (tops[index] += column ? band.bytesAt(column.moment) : 0),
+      );
       return shape("path.band", { d: this.outline(tops, true), style: { fill: band.colour } });
     });
     return areas.reverse();
@@ -99,7 +107,8 @@ class Chart {
       const standsApart = this.x(steps[index + 1]?.time ?? this.to) - x >= leastSpacing;
       if (isNamed) freeFrom = end;
       return [
-        (isNamed || standsApart) && shape("line.grid", { x1: x, x2: x, y1: isNamed ? 4 : CHART.top, y2: this.bottom }),
+        (isNamed || standsApart) &&
+          shape("line.grid", { x1: x, x2: x, y1: isNamed ? 4 : CHART.top, y2: this.bottom }),
         isNamed && shape("text.step", { x: x + 4, y: 14 }, text),
       ];
     });
@@ -114,7 +123,12 @@ class Chart {
       const fits = title.length * LETTER_WIDTH + 4 < width;
       return [
         shape("rect.stretch", { x, width, y: this.bottom + 2, height: CHART.strip }),
-        fits && shape("text.phase", { x: x + width / 2, y: this.bottom + 14, "text-anchor": "middle" }, title),
+        fits &&
+          shape(
+            "text.phase",
+            { x: x + width / 2, y: this.bottom + 14, "text-anchor": "middle" },
+            title,
+          ),
       ];
     });
   }
@@ -128,7 +142,11 @@ class Chart {
       return [
         width > 0 && shape("rect.gap", { x, width, y: CHART.top, height: CHART.height }),
         width > text.length * LETTER_WIDTH &&
-          shape("text", { x: x + width / 2, y: CHART.top + CHART.height / 2, "text-anchor": "middle" }, text),
+          shape(
+            "text",
+            { x: x + width / 2, y: CHART.top + CHART.height / 2, "text-anchor": "middle" },
+            text,
+          ),
       ];
     });
   }
@@ -142,7 +160,8 @@ class Chart {
       if (!this.shows(note.time) || x - lastX < 3) return null;
       lastX = x;
       const letters = [...labelOf(note)];
-      const text = letters.slice(0, mostLetters).join("") + (letters.length > mostLetters ? "…" : "");
+      const text =
+        letters.slice(0, mostLetters).join("") + (letters.length > mostLetters ? "…" : "");
       const width = text.length * LETTER_WIDTH + 6;
       const left = x + width > this.right ? x - width : x;
       const isNamed = left >= freeFrom;
@@ -162,8 +181,15 @@ class Chart {
     const alerts = this.process.alerts.filter((alert) => here(alert) && alert.value);
     return [
       this.flags(this.process.marks, "mark.info", 1, (mark) => mark.label),
-      this.flags(alerts, "alert.warning", 2, (alert) => (alert.value > 1 ? "critical alert" : "alert")),
-      this.flags(this.process.ooms.filter(here), "oom.critical", 0, (oom) => `OOM: ${sizeText(oom.value)}`),
+      this.flags(alerts, "alert.warning", 2, (alert) =>
+        alert.value > 1 ? "critical alert" : "alert",
+      ),
+      this.flags(
+        this.process.ooms.filter(here),
+        "oom.critical",
+        0,
+        (oom) => `OOM: ${sizeText(oom.value)}`,
+      ),
     ];
   }
 
@@ -185,4 +211,3 @@ class Chart {
     );
   }
 }
-

@@ -13,16 +13,29 @@ function changeColumn(widest) {
       background: bandColour(change < 0 ? 0 : 6),
     };
     const text = change ? (change < 0 ? "-" : "+") + sizeText(Math.abs(change)) : "0";
-    return [row.share && element("span.faint", {}, `${row.share} `), element("b", {}, text), element("span.bar.signed", {}, element("span", { style }))];
+    return [
+      row.share && element("span.faint", {}, `${row.share} `),
+      element("b", {}, text),
+      element("span.bar.signed", {}, element("span", { style })),
+    ];
   }
   return { title: "Change", value: (row) => Math.abs(changeOf(row)), cell };
 }
 
 // Pools come with the largest change first, and only that one is open.
 function poolChanges(pool, index) {
-  const change = changeColumn(highest([...pool.measures, ...pool.categories, ...pool.sites], (row) => Math.abs(changeOf(row))));
+  const change = changeColumn(
+    highest([...pool.measures, ...pool.categories, ...pool.sites], (row) =>
+      Math.abs(changeOf(row)),
+    ),
+  );
   const changes = (title, rows, sortedBy) =>
-    rows.length > 0 && table([nameColumn(title), sizeColumn("Before", "before"), sizeColumn("After", "after"), change], rows, sortedBy);
+    rows.length > 0 &&
+    table(
+      [nameColumn(title), sizeColumn("Before", "before"), sizeColumn("After", "after"), change],
+      rows,
+      sortedBy,
+    );
   return element(
     "details",
     { open: index ? null : "" },
@@ -37,6 +50,10 @@ function poolChanges(pool, index) {
 function diffSection(diff) {
   if (!diff) return null;
   const since = element("span.faint", {}, `since session ${diff.before}`);
-  return section("diff", "Changes", since, diff.pools.length ? diff.pools.map(poolChanges) : remark("Nothing changed."));
+  return section(
+    "diff",
+    "Changes",
+    since,
+    diff.pools.length ? diff.pools.map(poolChanges) : remark("Nothing changed."),
+  );
 }
-

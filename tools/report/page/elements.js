@@ -13,7 +13,7 @@ function fill(node, attributes, children) {
   return node;
 }
 
-// `name` may carry classes: "p.faint". Children may be nested in lists, and falsy ones are left out.
+// `name` may carry classes: "p.faint". Children may be in lists, and falsy ones are left out.
 function element(name, attributes = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const node = document.createElement(tag);
@@ -88,4 +88,3 @@ function addTip(node, text) {
   );
   node.addEventListener("pointerleave", hideTip);
 }
-

@@ -1,4 +1,4 @@
-// Flame graphs, with callers above what they called. Nodes come with each parent before its children.
+// Flame graphs, with callers on top. A node's parent comes before it.
 
 const FLAME_ROW_HEIGHT = 24;
 
@@ -13,16 +13,32 @@ function drawFlame(surface, nodes, focus) {
   function addBox(index, left, width, depth) {
     const node = nodes[index];
     const facts = `${sizeText(node.bytes)}, ${shareText(node.bytes, nodes[0].bytes)}`;
-    const style = { left: percent(left), width: percent(width), top: `${depth * FLAME_ROW_HEIGHT}px` };
+    const style = {
+      left: percent(left),
+      width: percent(width),
+      top: `${depth * FLAME_ROW_HEIGHT}px`,
+    };
     const onclick = () => drawFlame(surface, nodes, index);
-    const attributes = { style, onclick, tip: [node.title, node.source, facts].filter(Boolean).join("\n") };
-    boxes.push(element(node.isOwn ? "button.own" : "button", attributes, `${withoutFolders(node.title)} · ${sizeText(node.bytes)}`));
+    const attributes = {
+      style,
+      onclick,
+      tip: [node.title, node.source, facts].filter(Boolean).join("\n"),
+    };
+    boxes.push(
+      element(
+        node.isOwn ? "button.own" : "button",
+        attributes,
+        `${withoutFolders(node.title)} · ${sizeText(node.bytes)}`,
+      ),
+    );
     depthCount = Math.max(depthCount, depth + 1);
   }
 
   function addTree(index, left, depth) {
     addBox(index, left, nodes[index].bytes / nodes[focus].bytes, depth);
-    for (const child of children[index].sort((first, second) => nodes[second].bytes - nodes[first].bytes)) {
+    for (const child of children[index].sort(
+      (first, second) => nodes[second].bytes - nodes[first].bytes,
+    )) {
       addTree(child, left, depth + 1);
       left += nodes[child].bytes / nodes[focus].bytes;
     }
@@ -64,4 +80,3 @@ function flameSection(pool) {
     flameGraph("leak-flame", leak, pool.leakFlame),
   );
 }
-

@@ -1,7 +1,13 @@
 // Live bytes by rank and time.
 
 // From dark blue to yellow, with lightness rising all the way: it reads in grey too.
-const HEAT_STOPS = [[20, 36, 78], [42, 92, 143], [79, 154, 163], [181, 199, 122], [253, 232, 69]];
+const HEAT_STOPS = [
+  [20, 36, 78],
+  [42, 92, 143],
+  [79, 154, 163],
+  [181, 199, 122],
+  [253, 232, 69],
+];
 
 function heatColour(share) {
   const position = share * (HEAT_STOPS.length - 1);
@@ -17,7 +23,9 @@ function heatCells(heatmap, row) {
     const column = clamp(Math.floor(((event.clientX - left) / width) * count), 0, count - 1);
     const slice = Math.max((heatmap.end - heatmap.start) / count, 1);
     const bytes = row.cells[column];
-    return bytes === null ? "" : `${row.title}: ${sizeText(bytes)} at ${timeText(heatmap.start + column * slice, slice)}`;
+    return bytes === null
+      ? ""
+      : `${row.title}: ${sizeText(bytes)} at ${timeText(heatmap.start + column * slice, slice)}`;
   }
   const canvas = element("canvas", { width: count, height: 1, tip: describe });
   const context = canvas.getContext("2d");
@@ -34,27 +42,49 @@ function heatRow(heatmap, row, onchoose) {
     row.process === null
       ? element("span", {}, row.title)
       : element("button.bare", { onclick: () => onchoose(row.process, row.device) }, row.title);
-  const peak = element(row.ranOut ? "span.peak.critical" : "span.peak", {}, row.ranOut && "OOM, ", sizeText(row.peak));
+  const peak = element(
+    row.ranOut ? "span.peak.critical" : "span.peak",
+    {},
+    row.ranOut && "OOM, ",
+    sizeText(row.peak),
+  );
   return [name, heatCells(heatmap, row), peak];
 }
 
 // One row would only repeat the timeline.
 function heatmapSection(heatmap, onchoose) {
   if (heatmap.rows.length < 2) return null;
-  const place = (time) => ({ left: percent((time - heatmap.start) / (heatmap.end - heatmap.start || 1)) });
+  const place = (time) => ({
+    left: percent((time - heatmap.start) / (heatmap.end - heatmap.start || 1)),
+  });
   const ticks = timeTicks(heatmap.start, heatmap.end, Math.min(innerWidth / 160, 8));
   const grid = element(
     heatmap.rows.length > 16 ? "div.heatmap.dense" : "div.heatmap",
     {},
     heatmap.rows.map((row) => heatRow(heatmap, row, onchoose)),
-    element("div.axis", {}, ticks.map(({ time, text }) => element("span", { style: place(time) }, text))),
+    element(
+      "div.axis",
+      {},
+      ticks.map(({ time, text }) => element("span", { style: place(time) }, text)),
+    ),
   );
   const background = `linear-gradient(to right, ${HEAT_STOPS.map((stop) => `rgb(${stop})`)})`;
-  const key = element("div.row.push.faint", {}, "0", element("span.ramp", { style: { background } }), sizeText(heatmap.most));
+  const key = element(
+    "div.row.push.faint",
+    {},
+    "0",
+    element("span.ramp", { style: { background } }),
+    sizeText(heatmap.most),
+  );
   const others =
     report.processCount > report.processes.length
       ? ` The other sections hold ${report.processes.length} of the ${countText(report.processCount)} processes; --rank chooses others.`
       : "";
-  return section("ranks", "Ranks", key, grid, remark(`The most that was live in each slice of time, and each row's peak.${others}`));
+  return section(
+    "ranks",
+    "Ranks",
+    key,
+    grid,
+    remark(`The most that was live in each slice of time, and each row's peak.${others}`),
+  );
 }
-

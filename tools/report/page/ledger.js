@@ -3,7 +3,9 @@
 function ledgerRows(ledger, isHost) {
   const pids = ledger.other_processes.map((process) => process.pid).join(", ");
   const rest = `context, kernels${ledger.other_process_bytes === null ? ", other processes" : ""}`;
-  const libraries = ledger.libraries.map(({ name, bytes }) => `${name} ${sizeText(bytes)}`).join(", ");
+  const libraries = ledger.libraries
+    .map(({ name, bytes }) => `${name} ${sizeText(bytes)}`)
+    .join(", ");
   const hole = ledger.largest_hole_bytes && `largest hole ${sizeText(ledger.largest_hole_bytes)}`;
   return [
     ["tensors", ledger.tensor_bytes, bandColour(0)],
@@ -24,12 +26,24 @@ function ledgerPanel(ledger, host, when) {
   const parts = ledgerRows(ledger, isHost);
   const totals = [
     { title: "resident", bytes: host.resident_bytes, note: "at the last sample" },
-    host.cgroup_limit_bytes && { title: "whole cgroup", bytes: host.cgroup_bytes, note: `its limit is ${sizeText(host.cgroup_limit_bytes)}` },
+    host.cgroup_limit_bytes && {
+      title: "whole cgroup",
+      bytes: host.cgroup_bytes,
+      note: `its limit is ${sizeText(host.cgroup_limit_bytes)}`,
+    },
   ];
   const rows = [...parts, ...(isHost ? totals.filter((row) => row?.bytes) : [])];
   if (!rows.length) return null;
-  const name = (row) => [row.colour && swatch(row.colour), row.title, row.note && element("span.faint", {}, ` · ${row.note}`)];
-  const part = (row) => element("div.piece", { style: { flexGrow: row.bytes, background: row.colour }, tip: `${row.title}: ${sizeText(row.bytes)}` });
+  const name = (row) => [
+    row.colour && swatch(row.colour),
+    row.title,
+    row.note && element("span.faint", {}, ` · ${row.note}`),
+  ];
+  const part = (row) =>
+    element("div.piece", {
+      style: { flexGrow: row.bytes, background: row.colour },
+      tip: `${row.title}: ${sizeText(row.bytes)}`,
+    });
   const total = ledger.total_bytes ? `, ${sizeText(ledger.total_bytes)},` : "";
   return element(
     "div.stack.ledger",
@@ -49,4 +63,3 @@ function ledgerSection(process) {
   ].filter(Boolean);
   return panels.length > 0 && section("ledger", "Ledger", null, element("div.pair", {}, panels));
 }
-

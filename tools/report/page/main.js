@@ -15,7 +15,10 @@ function themeButton() {
 }
 
 function offer(select, items, chosen) {
-  refill(select, items.map((item) => element("option", {}, item.title)));
+  refill(
+    select,
+    items.map((item) => element("option", {}, item.title)),
+  );
   select.selectedIndex = chosen;
   select.hidden = !items.length;
 }
@@ -25,7 +28,11 @@ function footer(process) {
   return element(
     "footer",
     {},
-    element("p", {}, `Session ${report.id}: ${report.status}, started ${report.started}, ran ${report.duration}${until}.`),
+    element(
+      "p",
+      {},
+      `Session ${report.id}: ${report.status}, started ${report.started}, ran ${report.duration}${until}.`,
+    ),
     element("p", {}, `This process (${process.title}) ${process.ending}.`),
     element("code", {}, report.command),
   );
@@ -34,12 +41,21 @@ function footer(process) {
 function start() {
   const main = element("main");
   const nav = element("nav");
-  const processes = element("select", { "aria-label": "Process", onchange: () => show(processes.selectedIndex, 0) });
-  const pools = element("select", { "aria-label": "Pool", onchange: () => show(processes.selectedIndex, pools.selectedIndex) });
+  const processes = element("select", {
+    "aria-label": "Process",
+    onchange: () => show(processes.selectedIndex, 0),
+  });
+  const pools = element("select", {
+    "aria-label": "Pool",
+    onchange: () => show(processes.selectedIndex, pools.selectedIndex),
+  });
   const verdict = verdictSection();
   const changes = diffSection(report.diff);
   const ranks = heatmapSection(report.heatmap, (index, device) => {
-    show(index, report.processes[index].pools.findIndex((pool) => pool.device === device));
+    show(
+      index,
+      report.processes[index].pools.findIndex((pool) => pool.device === device),
+    );
     document.getElementById("timeline").scrollIntoView();
   });
 
@@ -62,11 +78,18 @@ function start() {
     processes.hidden = report.processes.length < 2;
     hideTip();
     refill(main, sections, footer(process));
-    refill(nav, sections.map(({ id, dataset }) => element("a", { href: `#${id}` }, dataset.title)));
+    refill(
+      nav,
+      sections.map(({ id, dataset }) => element("a", { href: `#${id}` }, dataset.title)),
+    );
   }
 
   const controls = element("div.row.push", {}, processes, pools, themeButton());
-  const header = element("header", {}, element("div.row", {}, element("b", {}, "stormlog"), nav, controls));
+  const header = element(
+    "header",
+    {},
+    element("div.row", {}, element("b", {}, "stormlog"), nav, controls),
+  );
   show(0, 0);
   document.getElementById("plain").replaceWith(header, main, tip);
 }

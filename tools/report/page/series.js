@@ -1,17 +1,25 @@
-// A pool's timeline as data. A point stands for a run of changes, and keeps the highest moment among
-// them and the last one, which holds until the next point.
+// A pool's timeline as data. A point stands for a run of changes, and keeps the highest moment
+// among them and the last one, which holds until the next point.
 
 function readMoment([time, live, reserved, used, position, ...rest]) {
   const count = report.categories.length;
   const holders = new Map();
-  for (let index = count; index < rest.length; index += 2) holders.set(rest[index], rest[index + 1]);
+  for (let index = count; index < rest.length; index += 2)
+    holders.set(rest[index], rest[index + 1]);
   return { time, live, reserved, used, position, categories: rest.slice(0, count), holders };
 }
 
 function readPoints(pool) {
   return pool.points.map(([start, followsGap, reserved, used, highestMoment, lastMoment]) => {
     const peak = readMoment(highestMoment);
-    return { start, followsGap, reserved, used, peak, last: lastMoment ? readMoment(lastMoment) : peak };
+    return {
+      start,
+      followsGap,
+      reserved,
+      used,
+      peak,
+      last: lastMoment ? readMoment(lastMoment) : peak,
+    };
   });
 }
 
@@ -64,9 +72,17 @@ const MOST_LINE_RATIO = 4;
 
 function limitLines(pool, points) {
   const lines = [
-    { name: "reserved", title: "reserved", bytesIn: (column) => (pool.caches ? column.reserved : 0) },
+    {
+      name: "reserved",
+      title: "reserved",
+      bytesIn: (column) => (pool.caches ? column.reserved : 0),
+    },
     { name: "used", title: "device used", bytesIn: (column) => column.used },
-    { name: "capacity", title: `capacity, ${sizeText(pool.capacity)}`, bytesIn: () => pool.capacity },
+    {
+      name: "capacity",
+      title: `capacity, ${sizeText(pool.capacity)}`,
+      bytesIn: () => pool.capacity,
+    },
   ];
   let top = pool.peak;
   for (const line of lines) {
@@ -76,4 +92,3 @@ function limitLines(pool, points) {
   }
   return lines.filter((line) => line.most);
 }
-

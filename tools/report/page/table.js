@@ -17,11 +17,18 @@ function countColumn(title, key) {
 // With `whole`, each cell has a bar of its share.
 function sizeColumn(title, key, whole) {
   const bar = (bytes) =>
-    element("span.bar", {}, element("span", { style: { width: percent(Math.min(bytes / whole, 1)) } }));
+    element(
+      "span.bar",
+      {},
+      element("span", { style: { width: percent(Math.min(bytes / whole, 1)) } }),
+    );
   return {
     title,
     value: (row) => row[key],
-    cell: (row) => [element("span", { title: plural(row[key], "byte") }, sizeText(row[key])), whole && bar(row[key])],
+    cell: (row) => [
+      element("span", { title: plural(row[key], "byte") }, sizeText(row[key])),
+      whole && bar(row[key]),
+    ],
   };
 }
 
@@ -56,8 +63,16 @@ function table(columns, rows, sortedBy = null) {
   }
 
   function draw() {
-    const shown = (sortedBy ? [...rows].sort(compare) : rows).slice(0, showsAll ? rows.length : FIRST_ROWS);
-    const line = (row) => element("tr", {}, columns.map((column) => element("td", {}, column.cell(row))));
+    const shown = (sortedBy ? [...rows].sort(compare) : rows).slice(
+      0,
+      showsAll ? rows.length : FIRST_ROWS,
+    );
+    const line = (row) =>
+      element(
+        "tr",
+        {},
+        columns.map((column) => element("td", {}, column.cell(row))),
+      );
     const head = element("thead", {}, element("tr", {}, columns.map(heading)));
     refill(
       node,
@@ -71,6 +86,7 @@ function table(columns, rows, sortedBy = null) {
 }
 
 function leftOutRemark(shown, total, noun) {
-  return shown < total && remark(`These are the largest ${countText(shown)} of ${plural(total, noun)}.`);
+  return (
+    shown < total && remark(`These are the largest ${countText(shown)} of ${plural(total, noun)}.`)
+  );
 }
-

@@ -26,8 +26,19 @@ function totalsOf(pool, moment, bySite) {
     { title: "reserved", bytes: pool.caches ? moment.reserved : 0 },
     { title: "device used", bytes: moment.used },
   ].filter((row) => row.bytes || row.title === "live");
-  const name = (row) => (row.colour ? [!bySite && swatch(row.colour), row.title] : element("b", {}, row.title));
-  return table([nameColumn("In all", name), sizeColumn("Size", "bytes", highest(rows, (row) => row.bytes))], rows);
+  const name = (row) =>
+    row.colour ? [!bySite && swatch(row.colour), row.title] : element("b", {}, row.title);
+  return table(
+    [
+      nameColumn("In all", name),
+      sizeColumn(
+        "Size",
+        "bytes",
+        highest(rows, (row) => row.bytes),
+      ),
+    ],
+    rows,
+  );
 }
 
 class Timeline {
@@ -87,16 +98,32 @@ class Timeline {
       event.currentTarget.setAttribute("aria-pressed", line.isShown);
       this.draw();
     };
-    const sample = shape("svg", { width: 20, height: 9 }, shape(`path.line.${line.name}`, { d: "M0 4.5H20" }));
-    return element("button.bare", { onclick: toggle, "aria-pressed": line.isShown }, sample, line.title);
+    const sample = shape(
+      "svg",
+      { width: 20, height: 9 },
+      shape(`path.line.${line.name}`, { d: "M0 4.5H20" }),
+    );
+    return element(
+      "button.bare",
+      { onclick: toggle, "aria-pressed": line.isShown },
+      sample,
+      line.title,
+    );
   }
 
   // `time` is where its marker goes: a moment holds until the next.
   choose(moment, time = moment.time) {
     [this.chosen, this.chosenTime] = [moment, time];
     const title = (moment === this.peak ? "The peak: " : "") + momentTitle(moment);
-    const tables = () => [holdersOf(this.pool, moment, this.bands, this.bySite), totalsOf(this.pool, moment, this.bySite)];
-    refill(this.holders, element("h3", {}, title), !this.pool.isSampled && element("div.pair.uneven", {}, tables()));
+    const tables = () => [
+      holdersOf(this.pool, moment, this.bands, this.bySite),
+      totalsOf(this.pool, moment, this.bySite),
+    ];
+    refill(
+      this.holders,
+      element("h3", {}, title),
+      !this.pool.isSampled && element("div.pair.uneven", {}, tables()),
+    );
     this.draw();
   }
 
@@ -114,7 +141,10 @@ class Timeline {
   }
 
   // Around the chosen moment, if it is in view.
-  zoom(factor, at = this.chart.shows(this.chosenTime) ? this.chosenTime : (this.from + this.to) / 2) {
+  zoom(
+    factor,
+    at = this.chart.shows(this.chosenTime) ? this.chosenTime : (this.from + this.to) / 2,
+  ) {
     this.show(at - (at - this.from) * factor, at + (this.to - at) * factor);
   }
 
@@ -131,7 +161,9 @@ class Timeline {
     const x = this.xOf(event);
     const moment = this.chart?.momentNear(x);
     if (!moment) return "";
-    const marks = this.process.marks.filter((mark) => this.chart.shows(mark.time) && Math.abs(this.chart.x(mark.time) - x) < 4);
+    const marks = this.process.marks.filter(
+      (mark) => this.chart.shows(mark.time) && Math.abs(this.chart.x(mark.time) - x) < 4,
+    );
     const bands = this.bands.filter((band) => band.bytesAt(moment)).reverse();
     return [
       momentTitle(moment),
@@ -169,7 +201,8 @@ class Timeline {
     }
     const moment = this.chart.momentNear(x);
     if (!moment) return;
-    const isAtPointer = this.chart.shows(moment.time) && Math.abs(this.chart.x(moment.time) - x) < LEAST_DRAG;
+    const isAtPointer =
+      this.chart.shows(moment.time) && Math.abs(this.chart.x(moment.time) - x) < LEAST_DRAG;
     this.choose(moment, isAtPointer ? moment.time : this.chart.timeAt(x));
   }
 
@@ -185,7 +218,8 @@ class Timeline {
   }
 
   key(event) {
-    const move = (offset) => this.goTo(this.moments[this.moments.indexOf(this.chosen) + offset] ?? this.chosen);
+    const move = (offset) =>
+      this.goTo(this.moments[this.moments.indexOf(this.chosen) + offset] ?? this.chosen);
     const action = {
       ArrowLeft: () => move(-1),
       ArrowRight: () => move(1),
@@ -203,7 +237,9 @@ class Timeline {
     const oom = this.process.ooms.findLast((note) => note.device === this.pool.device);
     const atOom = oom && this.moments.findLast((moment) => moment.time <= oom.time);
     const stacking = this.bySite ? "By site" : "By category";
-    const stackings = this.pool.hasCategories && choice(["By category", "By site"], stacking, (label) => this.stackBy(label));
+    const stackings =
+      this.pool.hasCategories &&
+      choice(["By category", "By site"], stacking, (label) => this.stackBy(label));
     return element(
       "div.row.push",
       {},
@@ -220,7 +256,8 @@ class Timeline {
 }
 
 function poolFigures(process, pool) {
-  const figure = (name, value, text) => value > 0 && element("span", {}, `${name} `, element("b", {}, text(value)));
+  const figure = (name, value, text) =>
+    value > 0 && element("span", {}, `${name} `, element("b", {}, text(value)));
   return element(
     "div.figures",
     {},
@@ -234,7 +271,13 @@ function poolFigures(process, pool) {
 function timelineSection(process, pool) {
   const notes = process.notes.map((note) => element("p.note", {}, badge("warning", "note"), note));
   if (!pool?.points.length)
-    return section("timeline", "Timeline", null, notes, remark("Nothing was recorded for this process."));
+    return section(
+      "timeline",
+      "Timeline",
+      null,
+      notes,
+      remark("Nothing was recorded for this process."),
+    );
   const timeline = new Timeline(process, pool);
   const thinned =
     pool.changes > pool.points.length
@@ -242,6 +285,14 @@ function timelineSection(process, pool) {
       : "";
   const help = `Drag to zoom.${pool.isSampled ? "" : " Click a moment to see who held memory then."}${thinned}`;
   const heading = [poolFigures(process, pool), timeline.controls()];
-  return section("timeline", "Timeline", heading, notes, timeline.surface, timeline.legend, remark(help), timeline.holders);
+  return section(
+    "timeline",
+    "Timeline",
+    heading,
+    notes,
+    timeline.surface,
+    timeline.legend,
+    remark(help),
+    timeline.holders,
+  );
 }
-

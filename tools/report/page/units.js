@@ -45,4 +45,3 @@ function sizeTicks(top, most) {
   const step = 2 ** Math.ceil(Math.log2(Math.max(top / most, 1)));
   return Array.from({ length: Math.floor(top / step) + 1 }, (_, index) => index * step);
 }
-

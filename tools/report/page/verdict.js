@@ -1,11 +1,21 @@
 // The answer, first: the fatal OOM, or else the worst finding.
 
-const bullets = (lines) => lines.length > 0 && element("ul", {}, lines.map((line) => element("li", {}, line)));
+const bullets = (lines) =>
+  lines.length > 0 &&
+  element(
+    "ul",
+    {},
+    lines.map((line) => element("li", {}, line)),
+  );
 const badge = (tone, text) => element(`span.badge.${tone}`, {}, text);
 const requestLines = (oom) => oom.explanation.split("\n\n")[0].replace(/^stormlog: /, "");
 
 function blameTable(title, sites, measure = "Held") {
-  const columns = [nameColumn(title), sizeColumn(measure, "bytes"), countColumn("Blocks", "blocks")];
+  const columns = [
+    nameColumn(title),
+    sizeColumn(measure, "bytes"),
+    countColumn("Blocks", "blocks"),
+  ];
   return sites.length > 0 && table(columns, sites);
 }
 
@@ -46,7 +56,11 @@ function quietVerdict() {
     return { tone: "info", title: "Only samples were recorded", body: remark(`${peak} ${limit}`) };
   }
   if (report.oomCount)
-    return { tone: "warning", title: `${plural(report.oomCount, "OOM")}, none of them fatal`, body: remark(peak) };
+    return {
+      tone: "warning",
+      title: `${plural(report.oomCount, "OOM")}, none of them fatal`,
+      body: remark(peak),
+    };
   if (report.status === "completed" || report.status === "running")
     return { tone: "good", title: "No memory problems found", body: remark(peak) };
   const ending = report.status === "failed" ? "failed" : "was interrupted";
@@ -60,15 +74,27 @@ function findingEntry(finding) {
 
 function oomEntry(oom) {
   const label = badge(oom.isFatal ? "critical" : "warning", "OOM");
-  const title = report.oomCount > 1 ? requestLines(oom).split("\n")[0] : "The stack and the last events";
-  return element("details.oom", {}, element("summary", {}, label, title), element("pre", {}, oom.explanation));
+  const title =
+    report.oomCount > 1 ? requestLines(oom).split("\n")[0] : "The stack and the last events";
+  return element(
+    "details.oom",
+    {},
+    element("summary", {}, label, title),
+    element("pre", {}, oom.explanation),
+  );
 }
 
 function oomEntries() {
   const entries = report.ooms.map(oomEntry);
   if (entries.length <= 2) return entries;
-  const some = entries.length < report.oomCount ? ", of which these are the first and the last" : "";
-  const summary = element("summary", {}, badge("warning", "OOM"), plural(report.oomCount, "OOM") + some);
+  const some =
+    entries.length < report.oomCount ? ", of which these are the first and the last" : "";
+  const summary = element(
+    "summary",
+    {},
+    badge("warning", "OOM"),
+    plural(report.oomCount, "OOM") + some,
+  );
   return element("details", {}, summary, entries);
 }
 
@@ -100,4 +126,3 @@ function verdictSection() {
     oomEntries(),
   );
 }
-

@@ -4,7 +4,8 @@
 #include "report/plots.h"
 #include "report/plots/canvas.h"
 
-double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, enum stacking stacking);
+double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
+                     enum stacking stacking);
 
 /* The two runs of a diff, or else the functions and the phases of one. */
 double draw_comparison(const struct canvas *canvas, const struct gallery *gallery);

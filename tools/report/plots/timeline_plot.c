@@ -253,14 +253,16 @@ static void draw_legend(struct chart *chart)
     }
 }
 
-double draw_timeline(const struct canvas *canvas, const struct gallery *gallery, enum stacking stacking)
+double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
+                     enum stacking stacking)
 {
     struct chart chart = {canvas,
                           .box = {AXIS_WIDTH, TITLE_HEIGHT + NOTES_HEIGHT, COLUMNS, CHART_HEIGHT}};
     chart.pool = gallery_main_pool(gallery, &chart.portrait);
     chart.period = period_of_work(chart.portrait, chart.pool);
     const struct timeline_pool *pool = chart.pool->timeline;
-    chart.by_site = stacking == STACK_BY_EITHER ? !breakdown_prefers_categories(chart.pool->report) : stacking == STACK_BY_SITE;
+    chart.by_site = stacking == STACK_BY_EITHER ? !breakdown_prefers_categories(chart.pool->report)
+                                                : stacking == STACK_BY_SITE;
     chart.band_count = chart.by_site ? breakdown_bands(pool, chart.sites) : CATEGORY_OTHER;
     timeline_columns(pool, chart.period.from_us, chart.period.to_us, chart.columns, COLUMNS);
     choose_scale(&chart);
