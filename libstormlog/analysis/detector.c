@@ -8,10 +8,10 @@
 
 /* Root causes come first: a later detector sees what the earlier ones made of an OOM. */
 static const struct detector *const TABLE[] = {
-    &STEPS_DETECTOR,    &SEGMENTS_DETECTOR,       &LEAK_DETECTOR,        &COLLECTOR_DETECTOR,
-    &NO_GRAD_DETECTOR,  &HELD_AFTER_OOM_DETECTOR, &SPIKE_DETECTOR,       &RECORD_STREAM_DETECTOR,
-    &STRANDED_DETECTOR, &GRAPH_POOLS_DETECTOR,    &CHURN_DETECTOR,       &FRAGMENTATION_DETECTOR,
-    &CAPACITY_DETECTOR, &HEADROOM_DETECTOR,       &HOST_GROWTH_DETECTOR,
+    &RANK_WATCH_DETECTOR,    &STEPS_DETECTOR,    &SEGMENTS_DETECTOR,       &LEAK_DETECTOR,
+    &COLLECTOR_DETECTOR,     &NO_GRAD_DETECTOR,  &HELD_AFTER_OOM_DETECTOR, &SPIKE_DETECTOR,
+    &RECORD_STREAM_DETECTOR, &STRANDED_DETECTOR, &GRAPH_POOLS_DETECTOR,    &CHURN_DETECTOR,
+    &FRAGMENTATION_DETECTOR, &CAPACITY_DETECTOR, &HEADROOM_DETECTOR,       &HOST_GROWTH_DETECTOR,
 };
 
 struct detectors {
@@ -70,6 +70,13 @@ void detectors_on_oom(struct detectors *detectors, const struct state *state,
     for (size_t row = 0; row < COUNT_OF(TABLE); row++)
         if (TABLE[row]->on_oom)
             TABLE[row]->on_oom(detectors->selves[row], detectors->watch, state, oom);
+}
+
+void detectors_on_glimpse(struct detectors *detectors, const struct state *state)
+{
+    for (size_t row = 0; row < COUNT_OF(TABLE); row++)
+        if (TABLE[row]->on_glimpse)
+            TABLE[row]->on_glimpse(detectors->selves[row], detectors->watch, state);
 }
 
 void detectors_finish(struct detectors *detectors, const struct state *state)
