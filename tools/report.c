@@ -1,4 +1,5 @@
 #include "common/selection.h"
+#include "output/baseline.h"
 #include "output/footprint_text.h"
 #include "report/html.h"
 #include "report/plots.h"
@@ -34,7 +35,7 @@ static const struct cli CLI = {
         {"at", 0, "TIME", "stop there", &at},
         {"session-id", 0, "ID", "this session, not the newest; a prefix will do",
          &shown.selection.session_id},
-        {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &shown.selection.ranks},
+        {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &shown.selection.ranks, true},
         {"process", 0, "ID", "only this process, by pid or a prefix of its ID",
          &shown.selection.process},
         {"format", 0, FORMATS, "the default goes by the output's name", &shown.selection.format},
@@ -99,13 +100,16 @@ static void read_run(struct run *run, uint64_t until_us)
 /* A session's ID is looked for where the shown run was. */
 static void choose_earlier(int path_count, char **paths)
 {
+    if (file_is_baseline(against))
+        cli_fail(EXIT_INVALID_INPUT,
+                 "--against %s: this takes a run; stormlog-diff reads a baseline", against);
     bool is_id = *against && !strchr(against, '/') && access(against, F_OK) != 0;
     earlier.selection.session_id = is_id ? against : NULL;
     earlier.selection.ranks = shown.selection.ranks;
     selection_load(&earlier.selection, is_id ? path_count : 1, is_id ? paths : (char **)&against);
     bool is_known = !is_id;
     array_each (const struct session, session, &earlier.selection.catalog.sessions)
-        is_known |= starts_with(session->id, against);
+        is_known |= session_id_starts_with(session, against);
     if (!is_known)
         cli_fail(EXIT_INVALID_INPUT, "--against %s: no such file, and no session starts with that",
                  against);

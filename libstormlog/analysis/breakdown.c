@@ -52,8 +52,11 @@ static double unrest_of(const struct timeline_pool *pool, const struct band *ban
     return moved_bytes / band->most_bytes;
 }
 
-size_t breakdown_bands(const struct timeline_pool *pool, uint32_t chosen[MOST_BANDS])
+size_t breakdown_bands(const struct pool_portrait *portrait, uint32_t chosen[MOST_BANDS])
 {
+    if (portrait->is_sampled)
+        return 0;
+    const struct timeline_pool *pool = portrait->timeline;
     struct array bands = ARRAY_OF(struct band);
     uint64_t peak_bytes = 0;
     array_each (const struct timeline_point, point, &pool->points)
@@ -121,6 +124,8 @@ static struct site_row *row_of(struct map *rows, uint64_t key, const struct site
 
 struct array breakdown_sites(const struct pool_portrait *pool)
 {
+    if (pool->is_sampled)
+        return ARRAY_OF(struct site_row);
     struct map rows = MAP_OF(struct site_row);
     uint32_t index = 0;
     array_each (const struct timeline_site, site, &pool->timeline->sites) {

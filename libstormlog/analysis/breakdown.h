@@ -10,7 +10,7 @@ enum {
 
 /* Chooses the sites that get a band of a stacked timeline, as indexes into the pool's sites.
  * The steadiest comes first, to lie at the bottom. Returns how many. */
-size_t breakdown_bands(const struct timeline_pool *pool, uint32_t bands[MOST_BANDS]);
+size_t breakdown_bands(const struct pool_portrait *portrait, uint32_t bands[MOST_BANDS]);
 
 /* What a site holds at a moment; 0 if it is not among the heaviest. */
 uint64_t moment_site_bytes(const struct timeline_moment *moment, uint32_t site);
@@ -30,8 +30,8 @@ struct site_row {
     uint64_t live_bytes; /* held at the end */
 };
 
-/* Arrays of struct site_row, the most held first. A function's row is the sum of the sites that
- * lie in it, and has no `most_bytes`. */
+/* Arrays of struct site_row, the most held first; empty for a sampled pool. A function's row is the
+ * sum of the sites that lie in it, and has no `most_bytes`. */
 struct array breakdown_sites(const struct pool_portrait *pool);
 struct array breakdown_functions(const struct pool_portrait *pool);
 

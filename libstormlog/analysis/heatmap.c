@@ -19,7 +19,7 @@ enum source_kind {
 
 static enum source_kind kind_of(const struct pool_portrait *pool)
 {
-    if (pool->is_sampled)
+    if (pool->is_whole_device)
         return SOURCE_SAMPLES;
     return pool_is_host(pool->report->counters.id) ? SOURCE_HOST : SOURCE_DEVICE;
 }
@@ -31,7 +31,7 @@ static struct array find_sources(const struct array *portraits, pool_id place,
     array_each (const struct portrait, portrait, portraits) {
         array_each (const struct pool_portrait, pool, &portrait->pools) {
             const struct pool *counters = &pool->report->counters;
-            if (counters->peak_bytes && kind_of(pool) == kind &&
+            if (counters->peak_bytes && pool->timeline->points.count && kind_of(pool) == kind &&
                 (!place || pools_compete(place, counters->id)) &&
                 pool == portrait_main_pool(portrait, counters->id))
                 *(struct source *)must(array_push(&sources)) = (struct source){portrait, pool};

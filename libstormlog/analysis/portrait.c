@@ -16,7 +16,7 @@ struct sitting {
     struct portrait *portrait;
     size_t most_points;
     bool needs_samples;
-    struct span_watcher *spans; /* NULL unless it is taken in detail */
+    bool in_detail;
     uint64_t steps_seen;
 };
 
@@ -89,9 +89,8 @@ static void observe(void *context, const struct state *state, const struct event
     timeline_observe(&portrait->timeline, state, event);
     if (sitting->needs_samples)
         device_history_observe(&portrait->sampled_timelines, event, sitting->most_points);
-    if (!sitting->spans)
+    if (!sitting->in_detail)
         return;
-    span_watcher_observe(sitting->spans, state, event);
     if (steps->total != steps_before) {
         const struct timeline_note *step = array_at(&steps->items, steps->items.count - 1);
         meet_step(sitting, state, step->value);
@@ -154,7 +153,7 @@ static void add_sampled_pools(struct portrait *portrait)
         struct pool_portrait *pool =
             add_pool(portrait, array_at(&portrait->sampled_reports, index));
         pool->timeline = array_at(&portrait->sampled_timelines, index);
-        pool->is_sampled = true;
+        pool->is_sampled = pool->is_whole_device = true;
     }
 }
 
@@ -167,11 +166,11 @@ void portrait_take(struct portrait *portrait, const struct report *report,
                                   .sampled_reports = ARRAY_OF(struct pool_report)};
     array_each (const struct pool_report, item, &process->pools) {
         struct pool_portrait *pool = add_pool(portrait, item);
+        pool->is_sampled = facts_text(&process->facts, "imported");
         if (in_detail)
             plan_leak(pool, process);
     }
-    struct sitting sitting = {portrait, most_points, !has_blocks(process),
-                              in_detail ? span_watcher_start(&process->frames) : NULL};
+    struct sitting sitting = {portrait, most_points, !has_blocks(process), in_detail};
     struct replay_plan plan = {
         .until_us = report->until_us, .context = &sitting, .on_event = observe};
     struct state state;
@@ -185,14 +184,12 @@ void portrait_take(struct portrait *portrait, const struct report *report,
         pool_id id = pool->report->counters.id;
         const struct timeline_pool *seen = timeline_find_pool(&portrait->timeline, id);
         pool->timeline = seen ? seen : &UNSEEN;
-        if (in_detail)
+        if (in_detail && !pool->is_sampled)
             add_owners(&pool->peak, &process->frames, &state, id, MOMENT_PEAK, 1);
         flame_finish(&pool->peak);
         flame_finish(&pool->leak);
     }
     add_sampled_pools(portrait);
-    if (in_detail)
-        portrait->spans = span_watcher_finish(sitting.spans, &state);
     names_free(&coverage.notes);
     state_free(&state);
 }
@@ -213,7 +210,6 @@ void portrait_free(struct portrait *portrait)
     array_free(&portrait->pools);
     segment_map_free(&portrait->map);
     timeline_free(&portrait->timeline);
-    spans_free(&portrait->spans);
     device_history_free(&portrait->sampled_timelines);
     array_free(&portrait->sampled_reports);
 }

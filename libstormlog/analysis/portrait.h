@@ -4,13 +4,13 @@
 #include "analysis/flame.h"
 #include "analysis/report.h"
 #include "analysis/segment_map.h"
-#include "analysis/spans.h"
 #include "replay/timeline.h"
 
 struct pool_portrait {
     const struct pool_report *report;
     const struct timeline_pool *timeline;
-    bool is_sampled; /* it is a whole device, of which only samples are known */
+    bool is_sampled;      /* only its size is known, and not who held it */
+    bool is_whole_device; /* it is sampled, and has what all processes use there */
     struct flame peak;
     /* Empty unless the pool leaks: what was gained from the start of one step to that of another,
      * or with no steps to go by, the leak's sites. */
@@ -25,13 +25,12 @@ struct portrait {
     struct array pools;           /* struct pool_portrait, in the report's order */
     const struct oom_report *oom; /* the fatal one, or else the last; NULL for none */
     struct segment_map map;       /* at that OOM */
-    struct spans spans;
     /* What the sampled pools point to. Only a process with no blocks at all has any. */
     struct array sampled_timelines; /* struct timeline_pool */
     struct array sampled_reports;   /* struct pool_report */
 };
 
-/* Without `in_detail` it has only its timeline: the flames, the map and the spans are empty. */
+/* Without `in_detail` it has only its timeline: the flames and the map are empty. */
 void portrait_take(struct portrait *portrait, const struct report *report,
                    struct process_report *process, size_t most_points, bool in_detail);
 

@@ -269,6 +269,22 @@ def test_the_heatmap_has_a_row_for_each_rank_and_leads_to_it(report, work):
     assert_holders(page, ("# scratch", "60.0 MiB"), ("# weights", "10.0 MiB"))
 
 
+def test_a_missing_rank_is_no_clean_bill_of_health(report, work):
+    for rank in (0, 2):
+        record(work, "stages", 10, STORMLOG_SESSION="job", RANK=rank, WORLD_SIZE=3)
+    verdict = report(work).locator("#verdict")
+    assert verdict.locator("h1").inner_text() == "Part of the job left no recording"
+    assert "Missing: rank 1" in verdict.inner_text()
+
+
+def test_a_summary_gives_its_sites_and_says_that_it_has_no_timeline(report, work, stages):
+    work.tool("analyze", stages.out, "--format", "summary", "-o", "part.summary")
+    page = report(work, "part.summary")
+    assert "A summary has none" in page.locator("#timeline").inner_text()
+    assert [row[1] for row in rows(page, "#sites")] == ["60.0 MiB", "40.0 MiB", "0 B"]
+    work.tool("report", "part.summary", "--format", "svg")
+
+
 def test_a_diff_names_the_line_that_grew(report, work, stages):
     record(work, "stages", 64, STORMLOG_SESSION="later")
     page = report(work, "--against", stages.out)

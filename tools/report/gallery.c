@@ -71,8 +71,8 @@ struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows)
 struct label pool_title(const struct pool_portrait *pool)
 {
     pool_id id = pool->report->counters.id;
-    return pool->is_sampled ? label_format("%s, sampled", device_label(id).text)
-                            : footprint_pool_label(id);
+    return pool->is_whole_device ? label_format("%s, sampled", device_label(id).text)
+                                 : footprint_pool_label(id);
 }
 
 static struct label short_process_label(const struct portrait *portrait)
@@ -90,6 +90,11 @@ struct label heatmap_row_title(const struct heatmap_row *row)
                             device_label(row->pool).text);
     return label_format("%s to %s", short_process_label(row->first).text,
                         short_process_label(row->last).text);
+}
+
+const char *rest_title(const struct pool_portrait *pool)
+{
+    return pool->is_whole_device ? "device used" : pool->is_sampled ? "live" : "other sites";
 }
 
 struct label category_title(enum category category)

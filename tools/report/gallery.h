@@ -28,6 +28,9 @@ struct label pool_title(const struct pool_portrait *pool);
 /* "rank 3, cuda:0", "ranks 8-15". */
 struct label heatmap_row_title(const struct heatmap_row *row);
 
+/* Of the band for what no site's band has. */
+const char *rest_title(const struct pool_portrait *pool);
+
 /* "optimizer state". */
 struct label category_title(enum category category);
 

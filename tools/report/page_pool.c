@@ -54,7 +54,7 @@ static void put_sites(json_t *object, struct pool_writer *writer)
         mark_holders(is_needed, &point->last);
     }
     uint32_t bands[MOST_BANDS];
-    size_t band_count = breakdown_bands(timeline, bands);
+    size_t band_count = breakdown_bands(writer->pool, bands);
     for (size_t band = 0; band < band_count; band++)
         is_needed[bands[band]] = true;
 
@@ -96,6 +96,8 @@ static json_t *moment_json(const struct pool_writer *writer, const struct timeli
     append(list, shown_text(position_label(&moment->position, &writer->process->shape).text));
     for (int category = 0; category < CATEGORY_COUNT; category++)
         append_count(list, moment->categories[category]);
+    if (writer->pool->is_sampled)
+        return list;
     for (size_t index = 0; index < TIMELINE_HOLDERS && moment->holders[index].bytes; index++) {
         append_count(list, writer->rows[moment->holders[index].site]);
         append_count(list, moment->holders[index].bytes);
@@ -173,7 +175,7 @@ static void put_labelled(json_t *object, const struct pool_writer *writer,
     struct array rows = ARRAY_OF(struct span_row);
     array_each (const struct span, span, &spans->items) {
         const struct span_pool *pool = span_find_pool(span, writer->pool->report->counters.id);
-        if (pool)
+        if (pool && !writer->pool->is_sampled)
             *(struct span_row *)must(array_push(&rows)) = (struct span_row){span, pool};
     }
     array_sort(&rows, compare_span_rows);
@@ -245,6 +247,7 @@ json_t *page_pool(const struct report *report, const struct portrait *portrait,
     put_shown(object, "title", pool_title(pool).text);
     put_shown(object, "device", device_label(counters->id).text);
     put(object, "isSampled", json_boolean(pool->is_sampled));
+    put_text(object, "restTitle", rest_title(pool));
     put(object, "caches", json_boolean(counters->caches));
     put(object, "hasCategories", json_boolean(breakdown_has_categories(timeline)));
     put(object, "prefersCategories", json_boolean(breakdown_prefers_categories(pool->report)));
@@ -262,7 +265,7 @@ json_t *page_pool(const struct report *report, const struct portrait *portrait,
     put(object, "points", points_json(&writer));
     put(object, "functions", functions_json(&writer));
     put(object, "phases", phases_json(&writer));
-    put_labelled(object, &writer, &portrait->spans);
+    put_labelled(object, &writer, &portrait->process->spans);
     put(object, "peakFlame", flame_json(&writer, &pool->peak));
     put(object, "leakFlame", flame_json(&writer, &pool->leak));
     put_count(object, "leakFromStep", pool->leak_from_step);

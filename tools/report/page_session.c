@@ -1,11 +1,14 @@
 #include "report/page_session.h"
 
+#include "analysis/folding.h"
 #include "analysis/oom.h"
 #include "output/footprint_text.h"
+#include "output/ranks_text.h"
 #include "output/text.h"
 #include "output/verdict_text.h"
 #include "report/page_process.h"
 #include "store/memory.h"
+#include "store/rank_set.h"
 
 #include <stdlib.h>
 
@@ -64,22 +67,43 @@ static json_t *ooms_json(const struct report *report)
     return list;
 }
 
-static json_t *findings_json(const struct report *report)
+static json_t *fold_json(const struct fold *fold)
+{
+    const struct finding *finding = fold->finding;
+    const struct process *process = finding->process->process;
+    struct label who = fold->ranks.count
+                           ? label_format("%s%s", process_is_worker(process) ? "workers of " : "",
+                                          RANKS_TEXT(&fold->ranks))
+                           : process_label(process);
+    json_t *object = must(json_object());
+    put_text(object, "severity", severity_name(finding->severity));
+    put_shown(object, "title", finding->title);
+    put_shown(object, "who", who.text);
+    put_shown(object, "device", device_label(finding->pool).text);
+    put(object, "evidence", shown_lines(&finding->evidence));
+    put(object, "advice", shown_lines(&finding->advice));
+    put(object, "sites", blamed_json(&finding->sites, finding->process));
+    return object;
+}
+
+static void put_findings(json_t *object, const struct report *report)
 {
     json_t *list = must(json_array());
-    for (size_t index = 0; index < MIN_OF(report->findings.count, MOST_FINDINGS); index++) {
-        const struct finding *finding = *(struct finding **)array_at(&report->findings, index);
-        json_t *item = must(json_object());
-        put_text(item, "severity", severity_name(finding->severity));
-        put_shown(item, "title", finding->title);
-        put_shown(item, "process", process_label(finding->process->process).text);
-        put_shown(item, "device", device_label(finding->pool).text);
-        put(item, "evidence", shown_lines(&finding->evidence));
-        put(item, "advice", shown_lines(&finding->advice));
-        put(item, "sites", blamed_json(&finding->sites, finding->process));
-        append(list, item);
-    }
-    return list;
+    struct array folds = findings_fold(&report->findings);
+    for (size_t index = 0; index < MIN_OF(folds.count, MOST_FINDINGS); index++)
+        append(list, fold_json(array_at(&folds, index)));
+    put(object, "findings", list);
+    put_count(object, "findingCount", folds.count);
+    folds_free(&folds);
+}
+
+static void put_ranks(json_t *object, const struct ranks *ranks)
+{
+    char *first_cause = ranks->earliest.row ? trouble_text(&ranks->earliest) : NULL;
+    put_shown(object, "earliestTrouble", first_cause);
+    put_text(object, "casualties", ranks->casualties.count ? RANKS_TEXT(&ranks->casualties) : NULL);
+    put_text(object, "missingRanks", ranks->missing.count ? RANKS_TEXT(&ranks->missing) : NULL);
+    free(first_cause);
 }
 
 static int64_t featured_index(const struct gallery *gallery, const struct portrait *portrait)
@@ -190,10 +214,10 @@ json_t *page_session(const struct gallery *gallery, const struct detail *detail)
     put(object, "until", report->until_us ? page_time(report, report->until_us) : json_null());
     put_count(object, "processCount", report->processes.count);
     put_count(object, "oomCount", report->ooms.count);
-    put_count(object, "findingCount", report->findings.count);
     put(object, "categories", categories);
     put(object, "ooms", ooms_json(report));
-    put(object, "findings", findings_json(report));
+    put_findings(object, report);
+    put_ranks(object, &report->ranks);
     put(object, "processes", processes);
     put(object, "heatmap", heatmap_json(gallery));
     put(object, "diff", changes_json(gallery->diff, detail->rows));

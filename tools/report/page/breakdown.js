@@ -1,12 +1,10 @@
 // A pool's memory by site, by function and by phase.
 
+// A summary has the peak and the end, and none of the events.
 function totalColumns(pool) {
-  return [
-    sizeColumn("At the peak", "bytes", pool.peak),
-    sizeColumn("At the end", "live"),
-    countColumn("Allocations", "allocations"),
-    sizeColumn("Allocated", "allocated"),
-  ];
+  const held = [sizeColumn("At the peak", "bytes", pool.peak), sizeColumn("At the end", "live")];
+  if (!pool.points.length) return held;
+  return [...held, countColumn("Allocations", "allocations"), sizeColumn("Allocated", "allocated")];
 }
 
 function siteWithStack(site) {
@@ -23,7 +21,7 @@ function siteSection(pool) {
     nameColumn("Line", siteWithStack),
     atPeak,
     countColumn("Blocks", "blocks"),
-    sizeColumn("Most at once", "most"),
+    ...(pool.points.length ? [sizeColumn("Most at once", "most")] : []),
     ...totals,
   ];
   return section(

@@ -60,7 +60,7 @@ function siteBands(pool) {
     bytesAt: (moment) => moment.holders.get(site) ?? 0,
   }));
   const rest = {
-    title: pool.isSampled ? "device used" : "other sites",
+    title: pool.restTitle,
     colour: REST_COLOUR,
     bytesAt: (moment) => moment.live - sum(bands, (band) => band.bytesAt(moment)),
   };

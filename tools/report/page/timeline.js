@@ -276,7 +276,7 @@ function timelineSection(process, pool) {
       "Timeline",
       null,
       notes,
-      remark("Nothing was recorded for this process."),
+      remark("There are no events to draw. A summary has none."),
     );
   const timeline = new Timeline(process, pool);
   const thinned =

@@ -40,7 +40,7 @@ function oomVerdict(oom) {
 }
 
 function findingBody(finding) {
-  const where = report.processCount > 1 && remark(`On ${finding.device} (${finding.process}).`);
+  const where = report.processCount > 1 && remark(`On ${finding.device} (${finding.who}).`);
   return columnsOf(
     [element("p", {}, finding.evidence.join(" ")), bullets(finding.advice), where],
     blameTable("Lines", finding.sites),
@@ -55,6 +55,8 @@ function quietVerdict() {
     const limit = "Samples show how much memory was used, and not who held it.";
     return { tone: "info", title: "Only samples were recorded", body: remark(`${peak} ${limit}`) };
   }
+  if (report.missingRanks)
+    return { tone: "warning", title: "Part of the job left no recording", body: remark(peak) };
   if (report.oomCount)
     return {
       tone: "warning",
@@ -108,6 +110,15 @@ function findingEntries(findings) {
   return [entries.slice(0, first), element("details", {}, summary, entries.slice(first), last)];
 }
 
+function rankLines() {
+  const line = (lead, text) => text && element("p", {}, element("b", {}, `${lead}: `), text);
+  return [
+    line("Earliest trouble", report.earliestTrouble),
+    line("Died as a result", report.casualties),
+    line("Missing", report.missingRanks),
+  ];
+}
+
 function verdictSection() {
   const fatal = report.ooms.find((oom) => oom.isFatal);
   const worst = fatal ? null : report.findings.find((finding) => finding.severity !== "info");
@@ -122,6 +133,7 @@ function verdictSection() {
     { id: "verdict", "data-title": "Verdict" },
     element("h1", {}, verdict.title),
     verdict.body,
+    rankLines(),
     findingEntries(report.findings.filter((finding) => finding !== worst)),
     oomEntries(),
   );

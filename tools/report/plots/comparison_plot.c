@@ -52,9 +52,10 @@ static void add_size(struct bars *bars, const char *name, uint64_t bytes, uint64
 {
     draw_bar(bars, 5, 14, bytes, BAND_COLOURS[0]);
     end_row(bars, name,
-            label_format("%s, %s allocation%s", SIZE_TEXT(bytes), count_label(allocations).text,
-                         allocations == 1 ? "" : "s")
-                .text);
+            !allocations ? SIZE_TEXT(bytes)
+                         : label_format("%s, %s allocation%s", SIZE_TEXT(bytes),
+                                        count_label(allocations).text, allocations == 1 ? "" : "s")
+                               .text);
 }
 
 static void add_change(struct bars *bars, const char *name, struct change change)
@@ -125,7 +126,8 @@ static void add_functions_and_phases(struct bars *bars, const struct pool_portra
                  row->totals.allocations);
     array_free(&functions);
 
-    add_heading(bars, "The most that was live, by phase");
+    if (pool->timeline->phases.count)
+        add_heading(bars, "The most that was live, by phase");
     struct array phases = ARRAY_OF(struct timeline_phase);
     array_append(&phases, pool->timeline->phases.items, pool->timeline->phases.count);
     array_sort(&phases, compare_phases);

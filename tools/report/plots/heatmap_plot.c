@@ -71,7 +71,7 @@ double draw_heatmap(const struct canvas *canvas, const struct gallery *gallery)
     size_t row_count = heatmap.rows.count;
     canvas_title(canvas, "Ranks over time",
                  row_count ? "The most that was live in each slice of time, and each row's peak"
-                           : "No process held any memory.");
+                           : "There are no events to draw.");
     double row_height = row_count > 16 ? 15 : 26;
     struct box box = {MARGIN + NAME_WIDTH, TITLE_HEIGHT + 4,
                       PLOT_WIDTH - 2 * MARGIN - NAME_WIDTH - PEAK_WIDTH, row_height * row_count};

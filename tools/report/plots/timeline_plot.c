@@ -213,9 +213,7 @@ static struct box add_to_legend(struct chart *chart, const char *name)
 static struct path band_title(const struct chart *chart, size_t band)
 {
     if (band == chart->band_count)
-        return path_format("%s", chart->pool->is_sampled ? "device used"
-                                 : chart->by_site        ? "other sites"
-                                                         : "other");
+        return path_format("%s", chart->by_site ? rest_title(chart->pool) : "other");
     if (!chart->by_site)
         return path_format("%s", category_title(band).text);
     const struct timeline_site *site = array_at(&chart->pool->timeline->sites, chart->sites[band]);
@@ -263,7 +261,7 @@ double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
     const struct timeline_pool *pool = chart.pool->timeline;
     chart.by_site = stacking == STACK_BY_EITHER ? !breakdown_prefers_categories(chart.pool->report)
                                                 : stacking == STACK_BY_SITE;
-    chart.band_count = chart.by_site ? breakdown_bands(pool, chart.sites) : CATEGORY_OTHER;
+    chart.band_count = chart.by_site ? breakdown_bands(chart.pool, chart.sites) : CATEGORY_OTHER;
     timeline_columns(pool, chart.period.from_us, chart.period.to_us, chart.columns, COLUMNS);
     choose_scale(&chart);
 
@@ -272,6 +270,12 @@ double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
                               SIZE_TEXT(chart.pool->report->counters.peak_bytes))
                      .text,
                  process_label(chart.portrait->process->process).text);
+    if (!pool->points.count) {
+        canvas_text(canvas, MARGIN, TITLE_HEIGHT + LINE_HEIGHT / 2.0,
+                    (struct text_style){canvas->theme->ink},
+                    "There are no events to draw. A summary has none.");
+        return TITLE_HEIGHT + LINE_HEIGHT;
+    }
     double origin_us = gallery->report->session->start_us;
     canvas_size_axis(canvas, chart.box, chart.top_bytes);
     canvas_time_axis(canvas, chart.box, chart.period.from_us - origin_us,
