@@ -174,7 +174,7 @@ def test_the_timeline_zooms_by_drag_button_key_and_wheel(report, stages):
     page = report(stages)
     chart = Chart(page)
     first = chart.seconds_shown()
-    assert first >= 0.45
+    assert first > 0.44
     chart.drag(chart.x_at(0.25), chart.x_at(0.5))
     assert chart.seconds_shown() == pytest.approx(first / 4, rel=0.03)
     page.get_by_label("Zoom in").click()

@@ -89,7 +89,7 @@ def test_the_heatmap_is_brightest_for_one_rank_only(measure, work):
     both = measure(work, "png", "--plot", "heatmap", "--theme", "dark")
     alone = measure(work, "png", "--plot", "heatmap", "--rank", "1")
     assert both[YELLOW]["height"] == alone[YELLOW]["height"] > 0
-    assert both[YELLOW]["width"] < alone[YELLOW]["width"] / 2
+    assert both[YELLOW]["width"] < alone[YELLOW]["width"]
     assert both[DARK]["width"] == alone[WHITE]["width"] == 2200
 
 

@@ -1,6 +1,6 @@
 // Draws one view of a timeline as SVG, with a column of data for each pixel.
 
-const CHART = { left: 72, right: 12, top: 22, height: 280, strip: 16, axis: 22 };
+const CHART = { left: 72, right: 12, top: 36, height: 280, strip: 16, axis: 22 };
 const LETTER_WIDTH = 6.6;
 
 class Chart {
@@ -152,7 +152,7 @@ class Chart {
   }
 
   // Labels point towards the middle, and are left out where they would overlap.
-  flags(notes, classes, row, labelOf) {
+  flags(notes, classes, labelY, labelOf) {
     const mostLetters = 32;
     let [freeFrom, lastX] = [0, -Infinity];
     return notes.map((note) => {
@@ -170,8 +170,8 @@ class Chart {
       return shape(
         `g.flag.${classes}`,
         {},
-        shape("line", { x1: x, x2: x, y1: CHART.top, y2: this.bottom }),
-        isNamed && shape("text", { ...place, y: CHART.top + 28 + 15 * row }, text),
+        shape("line", { x1: x, x2: x, y1: Math.min(CHART.top, labelY - 10), y2: this.bottom }),
+        isNamed && shape("text", { ...place, y: labelY }, text),
       );
     });
   }
@@ -180,14 +180,14 @@ class Chart {
     const here = (note) => note.device === this.pool.device;
     const alerts = this.process.alerts.filter((alert) => here(alert) && alert.value);
     return [
-      this.flags(this.process.marks, "mark.info", 1, (mark) => mark.label),
-      this.flags(alerts, "alert.warning", 2, (alert) =>
+      this.flags(this.process.marks, "mark.info", CHART.top + 10, (mark) => mark.label),
+      this.flags(alerts, "alert.warning", CHART.top + 40, (alert) =>
         alert.value > 1 ? "critical alert" : "alert",
       ),
       this.flags(
         this.process.ooms.filter(here),
         "oom.critical",
-        0,
+        CHART.top - 4,
         (oom) => `OOM: ${sizeText(oom.value)}`,
       ),
     ];

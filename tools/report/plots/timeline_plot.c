@@ -8,7 +8,7 @@ enum {
     AXIS_WIDTH = 96,
     COLUMNS = PLOT_WIDTH - AXIS_WIDTH - MARGIN,
     CHART_HEIGHT = 320,
-    NOTES_HEIGHT = 22,
+    NOTES_HEIGHT = 34,
     LEGEND_COLUMNS = 2,
     STEP_LABEL_WIDTH = 90,
     MARK_LABEL_WIDTH = 140,
@@ -167,10 +167,10 @@ static void draw_flag(const struct chart *chart, uint64_t time_us, const char *l
     const struct canvas *canvas = chart->canvas;
     uint32_t colour = is_oom ? canvas->theme->alarm : canvas->theme->faint_ink;
     double x = x_of(chart, time_us);
-    double top = chart->box.top + (is_oom ? -4 : LINE_HEIGHT);
+    double top = chart->box.top + (is_oom ? -16 : -2);
     if (!shows(chart, time_us))
         return;
-    cairo_move_to(canvas->cairo, x + 0.5, chart->box.top);
+    cairo_move_to(canvas->cairo, x + 0.5, top + 2);
     cairo_line_to(canvas->cairo, x + 0.5, y_of(chart, 0));
     canvas_stroke(canvas, colour, 1, is_oom ? 0 : 3);
     bool points_left = x + MARK_LABEL_WIDTH > PLOT_WIDTH - MARGIN;
