@@ -144,7 +144,7 @@ static json_t *phases_json(const struct pool_writer *writer)
     json_t *list = must(json_array());
     array_each (const struct timeline_phase, phase, &writer->pool->timeline->phases) {
         /* The job's own labels have a table to themselves, with more in it. */
-        if (phase->label || !phase->allocations)
+        if (phase->label || !phase->allocations || !writer->process->shape.loop.trains)
             continue;
         json_t *item = must(json_object());
         put_shown(item, "title", phase_title(phase->phase, NULL));

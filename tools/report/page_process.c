@@ -25,11 +25,14 @@ static json_t *notes_json(const struct report *report, const struct timeline_not
     return list;
 }
 
-static json_t *stretches_json(const struct report *report, const struct array *spans)
+/* Only training has phases of its own. */
+static json_t *stretches_json(const struct report *report, const struct array *spans, bool trains)
 {
     json_t *list = must(json_array());
     array_each (const struct timeline_span, span, spans) {
         const struct position *position = &span->position;
+        if (!trains && !position->label)
+            continue;
         json_t *item = must(json_array());
         append(item, page_time(report, span->start_us));
         append(item, page_time(report, span->end_us));
@@ -144,7 +147,7 @@ json_t *page_process(const struct report *report, const struct portrait *portrai
     put(object, "marks", notes_json(report, &timeline->marks));
     put(object, "ooms", notes_json(report, &timeline->ooms));
     put(object, "alerts", notes_json(report, &timeline->alerts));
-    put(object, "stretches", stretches_json(report, &timeline->spans));
+    put(object, "stretches", stretches_json(report, &timeline->spans, process->shape.loop.trains));
     json_t *pools = must(json_array());
     const struct pool_portrait *main_pool = portrait_main_pool(portrait, 0);
     array_each (const struct pool_portrait, pool, &portrait->pools)

@@ -42,9 +42,8 @@ function functionTable(pool) {
   );
 }
 
-// A job with no loop is all set-up, which compares with nothing.
 function phaseTable(pool) {
-  if (pool.phases.length < 2) return null;
+  if (!pool.phases.length) return null;
   const most = sizeColumn("Most live", "peak", pool.peak);
   const columns = [
     nameColumn("Phase"),

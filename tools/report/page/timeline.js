@@ -4,7 +4,8 @@ const NARROWEST_VIEW = 10;
 const LEAST_DRAG = 5;
 
 function momentTitle(moment) {
-  return `${sizeText(moment.live)} at ${timeText(moment.time, 1)} ${moment.position}`.trim();
+  const time = timeText(moment.time, moment.time % 1000 ? 1 : 1000);
+  return `${sizeText(moment.live)} at ${time} ${moment.position}`.trim();
 }
 
 function holdersOf(pool, moment, bands, bySite) {

@@ -57,10 +57,14 @@ function quietVerdict() {
   }
   if (report.missingRanks)
     return { tone: "warning", title: "Part of the job left no recording", body: remark(peak) };
+  const ooms = plural(report.oomCount, "OOM");
   if (report.oomCount)
     return {
       tone: "warning",
-      title: `${plural(report.oomCount, "OOM")}, none of them fatal`,
+      title:
+        report.status === "completed"
+          ? `The job survived ${ooms}`
+          : `The job had ${ooms}, and none is known to be fatal`,
       body: remark(peak),
     };
   if (report.status === "completed" || report.status === "running")
