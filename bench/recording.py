@@ -1,5 +1,6 @@
 """What recording costs the job."""
 
+import statistics
 import subprocess
 import time
 
@@ -7,6 +8,8 @@ from measure import MIB, Subject, disk_bytes, environment, packages_of, python, 
 
 Round = list[dict[str, float]]
 ROUNDS = 21
+# Two processes differ by a few percent for life, by where their memory happens to lie.
+PROCESS_SETS = 3
 
 
 def interleave(subjects: list[Subject], *request: str | int, rounds: int = ROUNDS) -> list[Round]:
@@ -19,25 +22,32 @@ def interleave(subjects: list[Subject], *request: str | int, rounds: int = ROUND
     return results[1:]
 
 
-def compare_with_history(ours: str, theirs: str, depths: list[int], pairs: int, most: float) -> None:
+def time_pairs(ours: str, theirs: str, depths: list[int], pairs: int) -> list[list[Round]]:
+    """For each depth, the rounds of three processes: plain, recorded, and with the history."""
     with scratch() as directory:
         subjects = [Subject(None), Subject(directory, STORMLOG_STACKS=ours), Subject(None)]
         subjects[2].ask("record_history", theirs)
         subjects[2].ask("allocate_at_depth", depths[0], 340_000)  # its buffer is then full
-        for depth in depths:
-            rounds = interleave(subjects, "allocate_at_depth", depth, pairs)
-            added = [(own["ns"] - plain["ns"], peer["ns"] - plain["ns"]) for plain, own, peer in rounds]
-            print(f"Allocation and free with {ours} stacks, at Python depth {depth}")
-            show("with nothing on, ns", [one[0]["ns"] for one in rounds])
-            show(f'the history with stacks="{theirs}" adds, ns', [peer for _, peer in added])
-            show("stormlog adds, ns", [own for own, _ in added])
-            show("and on its own threads, ns", [one[1]["drain_ns"] for one in rounds])
-            show("stormlog / history", [own / peer for own, peer in added], 3, most=most)
+        results = [interleave(subjects, "allocate_at_depth", depth, pairs) for depth in depths]
         for subject in subjects:
             subject.close()
         (site,) = recorded_process(directory)["pools"][0]["peak_sites"]
         if sum(frame["file"].endswith("subject.py") for frame in site["stack"]) != depths[0]:
             raise SystemExit(f"the recorded stack does not have {depths[0]} Python frames")
+    return results
+
+
+def compare_with_history(ours: str, theirs: str, depths: list[int], pairs: int, most: float) -> None:
+    sets = [time_pairs(ours, theirs, depths, pairs) for _ in range(PROCESS_SETS)]
+    for index, depth in enumerate(depths):
+        rounds = [one for results in sets for one in results[index]]
+        added = [(own["ns"] - plain["ns"], peer["ns"] - plain["ns"]) for plain, own, peer in rounds]
+        print(f"Allocation and free with {ours} stacks, at Python depth {depth}")
+        show("with nothing on, ns", [one[0]["ns"] for one in rounds])
+        show(f'the history with stacks="{theirs}" adds, ns', [peer for _, peer in added])
+        show("stormlog adds, ns", [own for own, _ in added])
+        show("and on its own threads, ns", [statistics.mean(one[1]["drain_ns"] for one in rounds)])
+        show("stormlog / history", [own / peer for own, peer in added], 3, most=most)
 
 
 def allocation() -> None:
@@ -68,7 +78,7 @@ def compare_steps(title: str, model: str, env: str, count: int, most: float, pee
     print(title)
     show("with nothing on, ms", [one[0]["ns"] / 1e6 for one in rounds], 2)
     show("stormlog slows it by, %", slowdown(1), 1, most=most)
-    show("and uses on its own threads, %", [100 * one[1]["drain_ns"] / one[0]["ns"] for one in rounds], 1)
+    show("and uses on its own threads, %", [statistics.mean(100 * one[1]["drain_ns"] / one[0]["ns"] for one in rounds)], 1)
     for index, name in enumerate(peers, 2):
         show(f"{name} slows it by, %", slowdown(index), 1)
 

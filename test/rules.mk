@@ -38,7 +38,8 @@ e2e: all
 
 # The frameworks take minutes to start under ASan, so one PyTorch test stands for them there.
 SANITIZED := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-SANITIZED_TESTS := $(addprefix test/e2e/test_,bounds.py cuda.py damage.py durability.py privacy.py \
+SANITIZED_TESTS := $(addprefix test/e2e/test_,bounds.py check.py cuda.py damage.py diagnose.py diff.py \
+	durability.py privacy.py pytest.py top.py track.py \
 	python_stacks.py sessions.py tools.py pytorch.py::test_every_block_and_segment_equals_pytorchs_own_history)
 runtime = $(shell gcc -print-file-name=$(1))
 # Python leaks at exit, so only the tools are checked for leaks. %b is the program's name.

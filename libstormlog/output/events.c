@@ -23,6 +23,8 @@ static const char *detail_name(unsigned kind)
         return "free_bytes";
     case EVENT_DEVICE_PROCESS:
         return "pid";
+    case EVENT_ALERT:
+        return "level";
     case EVENT_HANDLE_MAP:
         return "handle";
     case EVENT_SUMMARY_POOL:
@@ -35,7 +37,7 @@ static const char *detail_name(unsigned kind)
 }
 
 static const char *const DETAILS[] = {"requested_bytes", "free_bytes", "reserved_bytes",
-                                      "blocks",          "handle",     "pid"};
+                                      "blocks",          "handle",     "pid", "level"};
 
 /* An event that tells a device's free bytes keeps its size where others have their address. */
 static uint64_t address_of(const struct event *event)

@@ -88,6 +88,8 @@ const char *path_in_packages(const char *file)
 static enum frame_owner owner_of_python(const char *file, const struct array *facts)
 {
     const char *package = path_in_packages(file);
+    if (starts_with(path_name(file), "_") && ends_with(path_parent(file).text, "/libstormlog"))
+        return FRAME_INTERNAL; /* our own Python module */
     if (package)
         return starts_with_any(package, FRAMEWORK_PACKAGES, COUNT_OF(FRAMEWORK_PACKAGES))
                    ? FRAME_INTERNAL
