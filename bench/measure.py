@@ -89,7 +89,13 @@ def disk_bytes(directory: str) -> int:
     return sum(path.stat().st_size for path in Path(directory).rglob("*") if path.is_file())
 
 
-def show(label: str, values: Sequence[float], digits: int = 0, most: float | None = None, least: float | None = None) -> None:
+def show(
+    label: str,
+    values: Sequence[float],
+    digits: int = 0,
+    most: float | None = None,
+    least: float | None = None,
+) -> None:
     """The median, its quartiles if there are enough values, and whether it meets its target."""
     middle = statistics.median(values)
     text = f"{middle:,.{digits}f}"

@@ -8,7 +8,19 @@ import sys
 import time
 from pathlib import Path
 
-from measure import BUILD, HERE, MIB, ROOT, Subject, disk_bytes, environment, recorded_process, scratch, show, tool
+from measure import (
+    BUILD,
+    HERE,
+    MIB,
+    ROOT,
+    Subject,
+    disk_bytes,
+    environment,
+    recorded_process,
+    scratch,
+    show,
+    tool,
+)
 
 PROGRAMS = ROOT / "test" / "programs"
 # A child's peak starts at its parent's size, so the parent must be a small one.
@@ -28,13 +40,20 @@ def generator() -> str:
     folder = BUILD / "bench"
     folder.mkdir(exist_ok=True)
     library, program = folder / "libtensors.so", folder / "generate"
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", PROGRAMS / "tensors.c", "-o", library], check=True)
-    subprocess.run(["cc", "-O1", "-g", f"-I{PROGRAMS}", HERE / "generate.c", library, "-o", program], check=True)
+    subprocess.run(
+        ["cc", "-O2", "-shared", "-fPIC", PROGRAMS / "tensors.c", "-o", library], check=True
+    )
+    subprocess.run(
+        ["cc", "-O1", "-g", f"-I{PROGRAMS}", HERE / "generate.c", library, "-o", program],
+        check=True,
+    )
     return str(program)
 
 
 def generate(directory: str, *arguments: int, **variables: str) -> None:
-    subprocess.run([generator(), *map(str, arguments)], env=environment(directory, **variables), check=False)
+    subprocess.run(
+        [generator(), *map(str, arguments)], env=environment(directory, **variables), check=False
+    )
 
 
 def analysis() -> None:
@@ -55,7 +74,9 @@ def analysis() -> None:
             subprocess.run([tool("analyze"), "-o", os.devnull, directory], check=True)
             rounds.append((time.perf_counter() - start, reader.ask("attribute_snapshot", snapshot)))
         reader.close()
-    print(f"Analysing {events:,} events of a CUDA transformer, and the last 1M entries of its snapshot")
+    print(
+        f"Analysing {events:,} events of a CUDA transformer, and the last 1M entries of its snapshot"
+    )
     show("stormlog-analyze, s", [own for own, _ in rounds], 3)
     show("Python, for the peak's lines alone, s", [theirs["ns"] / 1e9 for _, theirs in rounds], 3)
     show("times faster", [theirs["ns"] / 1e9 / own for own, theirs in rounds], 1, least=30)
@@ -77,7 +98,14 @@ def length() -> None:
 
 def width() -> None:
     def blocks_and_stacks(directory: str, blocks: int) -> None:
-        program = [sys.executable, str(PROGRAMS / "soak.py"), "0", str(blocks // 10), "0", str(blocks)]
+        program = [
+            sys.executable,
+            str(PROGRAMS / "soak.py"),
+            "0",
+            str(blocks // 10),
+            "0",
+            str(blocks),
+        ]
         library = str(Path(generator()).parent / "libtensors.so")
         variables = environment(directory, TENSORS_LIBRARY=library, PYTHONDONTWRITEBYTECODE="1")
         subprocess.run(program, env=variables, stdout=subprocess.DEVNULL, check=True)
@@ -85,11 +113,19 @@ def width() -> None:
     def ranks(directory: str, world: int) -> None:
         command = [generator(), "20000", "100", "0"]
         for rank in range(world):
-            variables = {"STORMLOG_SESSION": "s", "RANK": str(rank), "WORLD_SIZE": str(world), "STORMLOG_STACKS": "none"}
+            variables = {
+                "STORMLOG_SESSION": "s",
+                "RANK": str(rank),
+                "WORLD_SIZE": str(world),
+                "STORMLOG_STACKS": "none",
+            }
             subprocess.run(command, env=environment(directory, **variables), check=True)
 
     print("Analysing a wide recording, over the time for a tenth of it")
-    for label, make, size in [("1M live blocks and 100k stacks", blocks_and_stacks, 1_000_000), ("1,024 ranks", ranks, 1024)]:
+    for label, make, size in [
+        ("1M live blocks and 100k stacks", blocks_and_stacks, 1_000_000),
+        ("1,024 ranks", ranks, 1024),
+    ]:
         seconds = []
         for count in (size // 10, size):
             with scratch() as directory:

@@ -4,7 +4,17 @@ import statistics
 import subprocess
 import time
 
-from measure import MIB, Subject, disk_bytes, environment, packages_of, python, recorded_process, scratch, show
+from measure import (
+    MIB,
+    Subject,
+    disk_bytes,
+    environment,
+    packages_of,
+    python,
+    recorded_process,
+    scratch,
+    show,
+)
 
 Round = list[dict[str, float]]
 ROUNDS = 21
@@ -37,7 +47,9 @@ def time_pairs(ours: str, theirs: str, depths: list[int], pairs: int) -> list[li
     return results
 
 
-def compare_with_history(ours: str, theirs: str, depths: list[int], pairs: int, most: float) -> None:
+def compare_with_history(
+    ours: str, theirs: str, depths: list[int], pairs: int, most: float
+) -> None:
     sets = [time_pairs(ours, theirs, depths, pairs) for _ in range(PROCESS_SETS)]
     for index, depth in enumerate(depths):
         rounds = [one for results in sets for one in results[index]]
@@ -58,7 +70,9 @@ def native() -> None:
     compare_with_history("native", "all", [30], 5_000, 1 / 2)
 
 
-def compare_steps(title: str, model: str, env: str, count: int, most: float, peers: dict[str, str] | None = None) -> None:
+def compare_steps(
+    title: str, model: str, env: str, count: int, most: float, peers: dict[str, str] | None = None
+) -> None:
     """`peers` gives each one's environment, or "" if the subject has it already."""
     peers = peers or {}
     with scratch() as directory:
@@ -78,7 +92,11 @@ def compare_steps(title: str, model: str, env: str, count: int, most: float, pee
     print(title)
     show("with nothing on, ms", [one[0]["ns"] / 1e6 for one in rounds], 2)
     show("stormlog slows it by, %", slowdown(1), 1, most=most)
-    show("and uses on its own threads, %", [statistics.mean(100 * one[1]["drain_ns"] / one[0]["ns"] for one in rounds)], 1)
+    show(
+        "and uses on its own threads, %",
+        [statistics.mean(100 * one[1]["drain_ns"] / one[0]["ns"] for one in rounds)],
+        1,
+    )
     for index, name in enumerate(peers, 2):
         show(f"{name} slows it by, %", slowdown(index), 1)
 
@@ -89,7 +107,9 @@ def gpt2() -> None:
 
 def cpu() -> None:
     peers = {"memray": "memray", "torch.profiler": "", "Python stormlog's tracker": "peer"}
-    compare_steps("A small transformer's step on CPU tensors", "cpu_transformer", "torch", 3, 3, peers)
+    compare_steps(
+        "A small transformer's step on CPU tensors", "cpu_transformer", "torch", 3, 3, peers
+    )
 
 
 def tensorflow() -> None:
@@ -109,24 +129,46 @@ def start_up() -> None:
 
     def pairs(command: list[str], count: int) -> list[tuple[float, float]]:
         with scratch() as directory:
-            return [(seconds(command, None), seconds(command, directory)) for _ in range(count + 1)][1:]
+            return [
+                (seconds(command, None), seconds(command, directory)) for _ in range(count + 1)
+            ][1:]
 
-    interpreter = subprocess.check_output([*python(), "-c", "import sys; print(sys.executable)"], text=True)
+    interpreter = subprocess.check_output(
+        [*python(), "-c", "import sys; print(sys.executable)"], text=True
+    )
     print("Starting a process")
-    show("`true` takes longer by, ms", [1000 * (own - plain) for plain, own in pairs(["true"], 201)], 2, most=1)
+    show(
+        "`true` takes longer by, ms",
+        [1000 * (own - plain) for plain, own in pairs(["true"], 201)],
+        2,
+        most=1,
+    )
     imports = pairs([interpreter.strip(), "-c", "import torch"], 11)
-    show("`import torch` takes longer by, %", [100 * (own / plain - 1) for plain, own in imports], 1, most=1)
+    show(
+        "`import torch` takes longer by, %",
+        [100 * (own / plain - 1) for plain, own in imports],
+        1,
+        most=1,
+    )
 
 
 def disk() -> None:
     print("Disk for a transformer's training, everything included")
-    for label, model, count, most in [("CUDA", "cuda_transformer", 1400, 0.75), ("CPU", "cpu_transformer", 300, 2)]:
+    for label, model, count, most in [
+        ("CUDA", "cuda_transformer", 1400, 0.75),
+        ("CPU", "cpu_transformer", 300, 2),
+    ]:
         with scratch() as directory:
             subject = Subject(directory)
             subject.ask("train", model, count)
             subject.close()
             events = recorded_process(directory)["events"]
-            show(f"{label}, bytes for each of {events:,} events", [disk_bytes(directory) / events], 2, most=most)
+            show(
+                f"{label}, bytes for each of {events:,} events",
+                [disk_bytes(directory) / events],
+                2,
+                most=most,
+            )
 
 
 def memory() -> None:

@@ -24,7 +24,9 @@ def transformer_on(device: str, width: int, batch: int, length: int) -> Step:
 
     layer = torch.nn.TransformerEncoderLayer(width, 4, 4 * width, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 4, enable_nested_tensor=False).to(device)
-    return torch_step(model, lambda: model(torch.randn(batch, length, width, device=device)).square().mean())
+    return torch_step(
+        model, lambda: model(torch.randn(batch, length, width, device=device)).square().mean()
+    )
 
 
 def cuda_transformer() -> Step:

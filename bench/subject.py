@@ -79,7 +79,9 @@ def start_peer(name: str, directory: str) -> dict[str, float]:
     elif name == "torch.profiler":
         import torch
 
-        peer = torch.profiler.profile(profile_memory=True, with_stack=True)
+        peer = torch.profiler.profile(
+            activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True, with_stack=True
+        )
         peer.start()
     else:
         from stormlog.cpu_profiler import CPUMemoryTracker
@@ -120,11 +122,14 @@ def attribute_snapshot(path: str) -> dict[str, float]:
             live.pop(entry["addr"], None)
     owners: Counter[object] = Counter()
     for entry in live.values():
-        owners[tuple((frame["filename"], frame["line"]) for frame in entry["frames"][:1])] += entry["size"]
+        owners[tuple((frame["filename"], frame["line"]) for frame in entry["frames"][:1])] += entry[
+            "size"
+        ]
     return {"ns": time.perf_counter_ns() - start, "entries": len(trace)}
 
 
+answers, sys.stdout = sys.stdout, sys.stderr  # peers print
 for line in sys.stdin:
     request, *arguments = json.loads(line)
-    print(json.dumps(globals()[request](*arguments)), flush=True)
+    print(json.dumps(globals()[request](*arguments)), file=answers, flush=True)
 os._exit(0)  # a peer that is still on would spend minutes on its output

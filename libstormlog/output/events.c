@@ -36,8 +36,8 @@ static const char *detail_name(unsigned kind)
     }
 }
 
-static const char *const DETAILS[] = {"requested_bytes", "free_bytes", "reserved_bytes",
-                                      "blocks",          "handle",     "pid", "level"};
+static const char *const DETAILS[] = {"requested_bytes", "free_bytes", "reserved_bytes", "blocks",
+                                      "handle",          "pid",        "level"};
 
 /* An event that tells a device's free bytes keeps its size where others have their address. */
 static uint64_t address_of(const struct event *event)

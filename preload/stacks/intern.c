@@ -118,3 +118,8 @@ void intern_after_fork_in_child(void)
     known = MAP_OF(struct known);
     start_epoch(next_id);
 }
+
+bool intern_is_current(uint32_t stack)
+{
+    return stack && stack >= __atomic_load_n(&epoch_start, __ATOMIC_RELAXED);
+}

@@ -22,3 +22,6 @@ uint32_t intern_end(uint64_t hash, uint32_t stack);
 uint32_t intern_if_usable(uint32_t stack);
 
 void intern_after_fork_in_child(void);
+
+/* Whether an ID is of this epoch, as one that is remembered elsewhere must be to be used again. */
+bool intern_is_current(uint32_t stack);

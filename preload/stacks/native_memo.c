@@ -57,7 +57,7 @@ uint32_t native_memo_recall(const void *base, uint32_t parent)
     for (const struct memo *memo = set->memos; memo < set->memos + WAYS && !stack; memo++)
         if (memo->base == base && memo->parent == parent && memo->thread == pthread_self() &&
             memo->generation == image_generation() && memo->hash == hash_places(memo))
-            stack = intern_if_usable(memo->stack);
+            stack = intern_is_current(memo->stack) ? memo->stack : 0;
     __atomic_store_n(&set->is_busy, false, __ATOMIC_RELEASE);
     return stack;
 }

@@ -21,7 +21,8 @@ enum attachment {
 enum {
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_INTERPRETER = 3,
-    CODE_BUCKETS = 1 << 12
+    CODE_BUCKETS = 1 << 12,
+    SHORTCUT_BITS = 12,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -37,6 +38,13 @@ static void *code_type;
 /* A new code object can get a dead one's address. Each death changes the hash of the stacks that
  * pass through its bucket, so the cache cannot confuse the two. */
 static uint32_t deaths[CODE_BUCKETS];
+static uint32_t all_deaths;
+
+/* Threads write these without a lock. A slot that two have written at once matches no hash. */
+static struct {
+    uint64_t hash_xor_stack;
+    uint64_t stack;
+} shortcuts[1 << SHORTCUT_BITS];
 
 static uint32_t readers;
 static bool closed;
@@ -50,6 +58,7 @@ static uint32_t *deaths_at(const void *code)
 static void wrap_code_dealloc(void *code)
 {
     __atomic_add_fetch(deaths_at(code), 1, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&all_deaths, 1, __ATOMIC_RELAXED);
     real_code_dealloc(code);
 }
 
@@ -197,22 +206,42 @@ static __attribute__((noinline)) uint32_t intern_frames(void *top, uint32_t stac
     return intern_end(hash, stack);
 }
 
-/* This loop is most of what an allocation costs, so the layout is read once, before it. */
-static inline __attribute__((always_inline)) uint64_t hash_frames(void *top, uint64_t hash,
-                                                                  bool has_entry_frames)
+static __attribute__((noinline)) uint32_t find_stack(void *top, uint32_t parent)
 {
-    const struct python_layout at = layout;
-    for (void *frame = top; frame; frame = FIELD(void *, frame, at.frame_previous)) {
-        if (has_entry_frames && FIELD(char, frame, at.frame_owner) >= OWNED_BY_INTERPRETER)
+    uint64_t hash = parent;
+    for (void *frame = top; frame; frame = FIELD(void *, frame, layout.frame_previous)) {
+        if (is_entry_frame(frame))
             continue;
-        uintptr_t code = FIELD(uintptr_t, frame, at.frame_code);
-        uint64_t place = (uint64_t)__atomic_load_n(deaths_at((void *)code), __ATOMIC_RELAXED)
-                             << 32 |
-                         FIELD(uint32_t, frame, at.frame_instruction);
+        void *code = code_of(frame);
+        uint64_t place = (uint64_t)__atomic_load_n(deaths_at(code), __ATOMIC_RELAXED) << 32 |
+                         FIELD(uint32_t, frame, layout.frame_instruction);
         /* Only the cheap step depends on the frame before, so the multiplies overlap. */
-        hash = (hash << 19 | hash >> 45) * 9 + hash_pair(code, place);
+        hash = (hash << 19 | hash >> 45) * 9 + hash_pair((uintptr_t)code, place);
     }
-    return hash;
+    uint32_t stack = intern_recall(hash);
+    return stack ? stack : intern_frames(top, parent, hash);
+}
+
+/* From 3.11 on a frame points at its instruction, which lies inside its code. Until some code
+ * object dies, those pointers alone tell a stack, at a third of the work. */
+static uint32_t recall_stack(void *top, uint32_t parent)
+{
+    uint64_t hash = (uint64_t)__atomic_load_n(&all_deaths, __ATOMIC_RELAXED) << 32 | parent;
+    hash = hash_pair(hash, 0);
+    long instruction = layout.frame_instruction;
+    long previous = layout.frame_previous;
+    for (void *frame = top; frame; frame = FIELD(void *, frame, previous))
+        hash =
+            ((hash << 27 | hash >> 37) + FIELD(uintptr_t, frame, instruction)) * 0x9e3779b97f4a7c15;
+    __auto_type slot = &shortcuts[hash >> (64 - SHORTCUT_BITS)];
+    uint64_t stack = __atomic_load_n(&slot->stack, __ATOMIC_ACQUIRE);
+    if ((__atomic_load_n(&slot->hash_xor_stack, __ATOMIC_RELAXED) ^ stack) == hash &&
+        intern_is_current(stack))
+        return stack;
+    stack = find_stack(top, parent);
+    __atomic_store_n(&slot->hash_xor_stack, hash ^ stack, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->stack, stack, __ATOMIC_RELEASE);
+    return stack;
 }
 
 static uint32_t read_stack(uint32_t parent)
@@ -223,11 +252,8 @@ static uint32_t read_stack(uint32_t parent)
         top = FIELD(void *, top, layout.cframe_frame);
     if (!top)
         return parent;
-
-    uint64_t hash =
-        layout.frame_owner ? hash_frames(top, parent, true) : hash_frames(top, parent, false);
-    uint32_t stack = intern_recall(hash);
-    return stack ? stack : intern_frames(top, parent, hash);
+    return layout.code_bytecode && !layout.code_copies ? recall_stack(top, parent)
+                                                       : find_stack(top, parent);
 }
 
 /* Returns whether the interpreter will stay until leave_interpreter, which must follow anyway. */
