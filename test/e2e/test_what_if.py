@@ -10,7 +10,7 @@ import pytest
 from harness import GIB, MIB, PROGRAMS, SCHEMA, simgpu
 from scenarios import EXPANDABLE, SCENARIOS, VARIABLES, Recorder
 
-# `make bench` runs 200.
+# docs/figures.md has the result for 200.
 SEEDS = int(os.environ.get("STORMLOG_REPLAY_SEEDS", "40"))
 WORKLOADS = [*range(SEEDS), "gpt2", "llama", "encoder"]
 AMPLE_BYTES = 64 * GIB
