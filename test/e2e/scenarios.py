@@ -163,6 +163,7 @@ HEALTHY = [
     healthy("preloaded_shards", steps=30),
     healthy("fine_tuning", steps=60),
     healthy("saliency"),
+    healthy("plain_sgd", steps=8),
     healthy("sampling_loop", steps=250),
     healthy("keras_fit", env="tf", steps=60),
     healthy("jax_loop", env="jax", steps=60),

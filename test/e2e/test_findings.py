@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from harness import MIB, PROGRAMS, SCHEMA, line_of, place, tensors_variables, tool_path
+from harness import MIB, PROGRAMS, ROOT, SCHEMA, line_of, place, tensors_variables, tool_path
 from scenarios import HEALTHY, MODEL_STATE, SCENARIOS, SICK, Recorder
 
 
@@ -182,3 +182,37 @@ def test_the_analysis_needs_no_more_memory_for_a_longer_run(work):
         return int(work.run(command, preload=False).stdout)
 
     assert peak_kib(40000) < peak_kib(4000) + 2048
+
+
+def test_a_jobs_own_steps_and_phases_take_the_place_of_those_found(work):
+    code = """
+import libstormlog, os, tensors
+for step in range(1, 13):
+    libstormlog.step()
+    for _ in range(10):
+        batch = tensors.new(100)
+        tensors.free(tensors.new(10))
+        tensors.free(batch)
+    with libstormlog.phase("logging"):
+        tensors.free(tensors.new(5000 if step == 7 else 50))
+"""
+    variables = tensors_variables(PYTHONPATH=f"{PROGRAMS}:{ROOT / 'python'}")
+    work.run([sys.executable, "-B", "-c", code], variables=variables)
+    process = work.process()
+    assert (process["loop"]["steps"], process["loop"]["site"]["line"]) == (12, 4)
+    position = process["pools"][0]["peak_position"]
+    assert (position["step"], position["label"]) == (7, "logging")
+
+
+@pytest.mark.parametrize(
+    "name, step, phase",
+    [
+        ("model_too_large", None, "setup"),
+        ("second_step", 2, "forward"),
+        ("validation_with_grad_oom", 12, "evaluation"),
+    ],
+)
+def test_an_oom_has_its_step_and_its_phase(name, step, phase, recorder, work):
+    recorder.record(SCENARIOS[name], work)
+    position = work.analyze()["ooms"][-1]["position"]
+    assert (position["step"], position["phase"]) == (step, phase)

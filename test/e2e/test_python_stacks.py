@@ -112,3 +112,63 @@ def test_the_stacks_setting_chooses_the_frames(work, mode, frames):
     work.run(command, variables=tensors_variables(STORMLOG_STACKS=mode))
     (site,) = work.process()["pools"][0]["peak_sites"]
     assert {frame["function"] for frame in site["stack"]} & {"<module>", "tensor_new"} == frames
+
+
+def test_native_stacks_of_one_line_and_one_depth_are_kept_apart(work):
+    library = tensors_program("two_paths.c", "-shared", "-fPIC", name="libtwo_paths.so")
+    code = f"""
+import ctypes, random
+allocate_by = ctypes.CDLL("{library}").allocate_by
+for side in random.Random(0).choices([0, 1], k=200):
+    allocate_by(side)
+"""
+    work.run([python("python-3.12"), "-c", code], variables={"STORMLOG_STACKS": "native"})
+    paths = {
+        (event["size_bytes"], event["stack"][1]["function"], event["stack"][2]["function"])
+        for event in work.events("--stacks")
+        if event["kind"] == "alloc"
+    }
+    assert paths == {(1, "by_the_left", "allocate_by"), (2, "by_the_right", "allocate_by")}
+
+
+@every_python
+def test_only_frees_by_the_cycle_collector_are_marked_so(work, name):
+    code = """
+import gc, tensors
+class Holder:
+    def __init__(self, size):
+        self.address = tensors.new(size)
+    def __del__(self):
+        tensors.free(self.address)
+gc.disable()
+Holder(1)
+cycle = Holder(2)
+cycle.itself = cycle
+del cycle
+gc.collect()
+Holder(3)
+"""
+    work.run([python(name), "-c", code], variables=tensors_variables())
+    frees = [(e["size_bytes"], e["flags"]) for e in work.events() if e["kind"] == "free"]
+    assert frees == [(1, ""), (2, "collected"), (3, "")]
+
+
+def test_an_events_time_is_the_clocks(work):
+    code = """
+import json, random, time, tensors
+tensors.new(1)
+bounds = []
+for _ in range(3000):
+    if random.random() < 0.01:
+        time.sleep(0.002)
+    before = time.time()
+    tensors.new(2)
+    bounds.append((before, time.time()))
+print(json.dumps(bounds))
+"""
+    bounds = json.loads(
+        work.run([python("python-3.12"), "-c", code], variables=tensors_variables()).stdout
+    )
+    times = [event["time"] for event in work.events() if event["size_bytes"] == 2]
+    for (before, after), time in zip(bounds, times, strict=True):
+        assert before - 0.001 < time < after + 0.001
