@@ -8,12 +8,6 @@ static uint64_t key_of(const struct map *map, uint32_t slot_value)
     return *(const uint64_t *)array_at(&map->items, slot_value - 1);
 }
 
-/* Fibonacci hashing, which spreads counters and aligned addresses more evenly than chance does. */
-static size_t home_of(const struct map *map, uint64_t key)
-{
-    return (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctzl(map->slot_count));
-}
-
 /* A collision costs a mispredicted branch, so a map is kept sparse while that costs little. */
 static bool is_crowded(const struct map *map)
 {
@@ -28,7 +22,7 @@ static bool is_crowded(const struct map *map)
 /* The slot that holds the key, or the empty one where it belongs. */
 static inline size_t probe(const struct map *map, uint64_t key)
 {
-    size_t slot = home_of(map, key);
+    size_t slot = map_home(map, key);
     while (map->slots[slot] && key_of(map, map->slots[slot]) != key)
         slot = (slot + 1) & (map->slot_count - 1);
     return slot;
@@ -45,26 +39,17 @@ static bool grow(struct map *map)
     free(map->slots);
     map->slots = slots;
     map->slot_count = slot_count;
+    map->shift = 64 - __builtin_ctzl(slot_count);
     for (uint32_t value = 1; value <= map->items.count; value++)
         slots[probe(map, key_of(map, value))] = value;
     return true;
 }
 
-void *map_find(const struct map *map, uint64_t key)
-{
-    if (!map->slots)
-        return NULL;
-    uint32_t value = map->slots[probe(map, key)];
-    return value ? array_at(&map->items, value - 1) : NULL;
-}
-
-void *map_obtain(struct map *map, uint64_t key)
+void *map_add(struct map *map, uint64_t key)
 {
     if (is_crowded(map) && !grow(map))
         return NULL;
     size_t slot = probe(map, key);
-    if (map->slots[slot])
-        return array_at(&map->items, map->slots[slot] - 1);
     uint64_t *item = array_push(&map->items);
     if (!item)
         return NULL;
@@ -78,7 +63,7 @@ static void close_hole(struct map *map, size_t hole)
 {
     size_t mask = map->slot_count - 1;
     for (size_t slot = (hole + 1) & mask; map->slots[slot]; slot = (slot + 1) & mask) {
-        size_t home = home_of(map, key_of(map, map->slots[slot]));
+        size_t home = map_home(map, key_of(map, map->slots[slot]));
         if (((slot - home) & mask) >= ((slot - hole) & mask)) {
             map->slots[hole] = map->slots[slot];
             hole = slot;

@@ -15,6 +15,7 @@ SEEDS = int(os.environ.get("STORMLOG_REPLAY_SEEDS", "40"))
 WORKLOADS = [*range(SEEDS), "gpt2", "llama", "encoder"]
 AMPLE_BYTES = 64 * GIB
 CONTEXT_BYTES = 64 * MIB
+FORKS_IN_A_SESSION = 50
 SETTINGS = ["expandable_segments:True", "max_split_size_mb:64"]
 
 
@@ -36,7 +37,13 @@ def predict(work, conditions, *arguments):
 
 
 def test_predictions_match_real_reruns(work):
-    originals = really_run(work, [(w, "", AMPLE_BYTES) for w in WORKLOADS], recorded=True)
+    originals = []
+    # Forks are workers, of which a session keeps only so many.
+    for start in range(0, len(WORKLOADS), FORKS_IN_A_SESSION):
+        jobs = [(w, "", AMPLE_BYTES) for w in WORKLOADS[start : start + FORKS_IN_A_SESSION]]
+        outcomes = really_run(work, jobs, recorded=True)
+        folder = work.out.rename(work.path / f"from-{start}")
+        originals += [outcome | {"folder": folder} for outcome in outcomes]
     chance = random.Random(0)
     roomy, tight = [], []
     for workload, original in zip(WORKLOADS, originals, strict=True):
@@ -51,7 +58,13 @@ def test_predictions_match_real_reruns(work):
         reruns = really_run(work, [job for _, job in cases])
         for (original, (_, setting, capacity)), real in zip(cases, reruns, strict=True):
             yield (
-                predict(work, f"{setting},capacity:{capacity}B", "--process", original["pid"]),
+                predict(
+                    work,
+                    f"{setting},capacity:{capacity}B",
+                    "--process",
+                    original["pid"],
+                    original["folder"],
+                ),
                 real,
                 original,
             )
