@@ -4,7 +4,7 @@
  *
  * Each step allocates that many blocks and frees them. If WILD is 1, their sizes are random, so
  * that they fill the disk, and the run ends in an OOM. */
-#include "tensors.h"
+#include "../test/programs/tensors.h"
 
 #include <stdlib.h>
 

@@ -44,7 +44,7 @@ def generator() -> str:
         ["cc", "-O2", "-shared", "-fPIC", PROGRAMS / "tensors.c", "-o", library], check=True
     )
     subprocess.run(
-        ["cc", "-O1", "-g", f"-I{PROGRAMS}", HERE / "generate.c", library, "-o", program],
+        ["cc", "-O1", "-g", HERE / "generate.c", library, "-o", program],
         check=True,
     )
     return str(program)
@@ -74,9 +74,7 @@ def analysis() -> None:
             subprocess.run([tool("analyze"), "-o", os.devnull, directory], check=True)
             rounds.append((time.perf_counter() - start, reader.ask("attribute_snapshot", snapshot)))
         reader.close()
-    print(
-        f"Analysing {events:,} events of a CUDA transformer, and the last 1M entries of its snapshot"
-    )
+    print(f"Analysing {events:,} events of a CUDA transformer, and 1M entries of its snapshot")
     show("stormlog-analyze, s", [own for own, _ in rounds], 3)
     show("Python, for the peak's lines alone, s", [theirs["ns"] / 1e9 for _, theirs in rounds], 3)
     show("times faster", [theirs["ns"] / 1e9 / own for own, theirs in rounds], 1, least=30)

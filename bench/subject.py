@@ -16,7 +16,7 @@ kept: list[object] = []
 
 
 def timed(work: Callable[[], None], count: int) -> dict[str, float]:
-    """Nanoseconds for each of `count` things that `work` does, and the CPU of stormlog's threads."""
+    """Nanoseconds for each of `count` things that `work` does, and on stormlog's threads."""
     drain_start, start = drain_ns(), time.perf_counter_ns()
     work()
     elapsed = time.perf_counter_ns() - start

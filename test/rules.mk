@@ -67,7 +67,7 @@ fuzzers: $(FUZZERS)
 	set -e; for fuzzer in $^; do \
 		mkdir -p $$fuzzer.corpus; \
 		$$fuzzer -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -max_len=20000 \
-			-dict=test/fuzz/words.dict -artifact_prefix=$$fuzzer. $$fuzzer.corpus test/fixtures \
+			-dict=test/fuzz/words.dict -artifact_prefix=$$fuzzer. $$fuzzer.corpus test/fixtures test/fuzz/seeds \
 			>$$fuzzer.log 2>&1 || { tail -n 60 $$fuzzer.log; exit 1; }; \
 		echo "$$(basename $$fuzzer): $$(tail -n 1 $$fuzzer.log)"; \
 	done

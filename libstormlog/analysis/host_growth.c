@@ -19,6 +19,9 @@ struct host_growth {
     struct ruler ruler;
     struct trend trend;
     uint64_t sample_us;
+    /* A sample is read before the events of its batch, and may be from after the last step. */
+    uint64_t pending_us;
+    uint64_t pending_bytes;
 };
 
 static uint64_t bytes_outside_tensors(const struct state *state)
@@ -33,21 +36,23 @@ static uint64_t bytes_outside_tensors(const struct state *state)
 static void on_step(void *self, struct watch *watch, const struct state *state)
 {
     enum {
-        SAMPLE_PERIOD_US = 1000 * 1000
+        SILENCE_US = 2 * 1000 * 1000
     };
     struct host_growth *host = self;
-    const struct tracker *tracker = watch->tracker;
+    uint64_t step = watch->tracker->position.step;
+    uint64_t now_us = watch->tracker->step_start_us;
     /* The recorder stores a sample only when it differs, so silence means no change. */
-    bool is_due = state->host.time_us > host->sample_us ||
-                  tracker->step_start_us > host->sample_us + 2ULL * SAMPLE_PERIOD_US;
-    if (tracker->position.step <= WARM_UP_STEPS)
-        host->sample_us = tracker->step_start_us;
-    if (tracker->position.step <= WARM_UP_STEPS || !is_due || !state->host.time_us)
-        return;
-    host->sample_us = tracker->step_start_us;
-    if (ruler_advance(&host->ruler, tracker->position.step))
-        trend_fold(&host->trend);
-    trend_sample(&host->trend, &host->ruler, bytes_outside_tensors(state));
+    bool is_due = host->pending_us > host->sample_us || now_us > host->sample_us + SILENCE_US;
+    if (step <= WARM_UP_STEPS) {
+        host->sample_us = now_us;
+    } else if (is_due && host->pending_us && host->pending_us <= now_us) {
+        host->sample_us = now_us;
+        if (ruler_advance(&host->ruler, step))
+            trend_fold(&host->trend);
+        trend_sample(&host->trend, &host->ruler, host->pending_bytes);
+    }
+    host->pending_us = state->host.time_us;
+    host->pending_bytes = bytes_outside_tensors(state);
 }
 
 static struct growth judge(const struct host_growth *host)

@@ -76,7 +76,7 @@ static void find_outliers(struct ranks *ranks, struct array *rows)
             median_bytes + MAX_OF(median_bytes / OUTLIER_DIVISOR, LEAST_OUTLIER_BYTES))
             continue;
         row->is_outlier = true;
-        if (root_finding(row->process))
+        if (root_finding(row->process) && !root_finding(typical->process)) /* which says why */
             continue;
         struct site site = what_differs(row, typical);
         /* The stages of a pipeline differ on purpose, so by itself this is no alarm. */

@@ -24,8 +24,8 @@ enum {
 
 static struct device {
     bool watched;
-    nvmlDevice_t handle;
     unsigned unsteady_tries;
+    nvmlDevice_t handle;
     uint64_t last_hash;
     uint64_t last_us;
 } devices[DEVICES];

@@ -17,7 +17,12 @@ class Terminal:
         self.directory = directory
         self.socket = f"tmux-{time.monotonic_ns()}"
         self.raw = directory / f"{self.socket}.raw"
-        settings = {"LC_ALL": "C.UTF-8", "TERM": "screen", "NO_COLOR": ""} | variables
+        settings = {
+            "LC_ALL": "C.UTF-8",
+            "TERM": "screen",
+            "NO_COLOR": "",
+            "COLUMNS": 80,
+        } | variables
         words = ["env", *(f"{name}={value}" for name, value in settings.items()), *command]
         script = (
             "trap : INT; before=$(stty -g); read -r _; "

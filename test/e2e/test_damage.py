@@ -57,10 +57,10 @@ def assert_figures_are_exact(process):
     assert [site["bytes"] for site in process["pools"][0]["live_sites"]] == [1 << 30, 1 << 20]
 
 
-@pytest.mark.parametrize("within", [5, 200], ids=["header", "payload"])
+@pytest.mark.parametrize("within", [5, -1], ids=["header", "payload"])
 def test_a_flipped_bit_costs_one_batch_and_the_next_checkpoint_mends_it(work, segments, within):
-    offset, _, events = next(batches(segments[1]))
-    flip(segments[1], offset + within)
+    offset, size, events = next(batches(segments[1]))
+    flip(segments[1], offset + within % size)
     process, said = analyzed(work)
     assert_figures_are_exact(process)
     assert process["lost_events"] == events == EVENTS - len(work.events())
@@ -68,8 +68,8 @@ def test_a_flipped_bit_costs_one_batch_and_the_next_checkpoint_mends_it(work, se
 
 
 def test_damage_in_the_last_segment_is_called_inexact(work, segments):
-    offset, _, events = next(batches(segments[-2]))
-    flip(segments[-2], offset + 200)
+    offset, size, events = next(batches(segments[-2]))
+    flip(segments[-2], offset + size - 1)  # some bits in the middle of a frame mean nothing
     segments[-1].unlink()
     process, said = analyzed(work)
     assert (process["lost_events"], process["exact"]) == (events, False)

@@ -140,8 +140,8 @@ def test_a_retrys_verdict_shows_the_first_failure_too(recorder, work):
 
 def test_a_backward_allocation_names_its_autograd_node(recorder, work):
     recorder.record(SCENARIOS["state_cuda_sgd_fp32"], work)
-    sites = main_pool(work.analyze(), "cuda:0")["live_sites"]
-    assert "EmbeddingBackward0" in {site["operation"] for site in sites}
+    sites = main_pool(work.analyze(), "cuda:0")["peak_sites"]
+    assert "LogSoftmaxBackward0" in {site["operation"] for site in sites}
 
 
 def test_a_leak_is_found_in_a_recording_whose_start_is_gone(work):

@@ -15,6 +15,7 @@ from harness import (
     MIB,
     PRELOAD,
     PROGRAMS,
+    ROOT,
     SCHEMA,
     compiled,
     line_of,
@@ -155,6 +156,13 @@ def test_a_summary_keeps_the_verdict_of_an_oom(work):
     assert (merged["ooms"], merged["ranks"]) == (whole["ooms"], whole["ranks"])
 
 
+def test_a_summary_of_the_first_version_opens(work):
+    report = work.analyze(ROOT / "test" / "fixtures" / "summary-1")
+    assert [row["peak_bytes"] for row in report["ranks"]["table"]] == [73 * MIB, 84 * MIB]
+    assert (report["ranks"]["worst"]["rank"], report["ranks"]["worst"]["step"]) == (1, 12)
+    assert findings(report, "leak")[0]["figures"]["bytes_per_step"] == MIB
+
+
 def test_1024_ranks_open_with_few_descriptors_and_a_progress_bar(work):
     program = tensors_program("one_tensor.c")
 
@@ -195,9 +203,11 @@ def test_two_torchrun_agents_and_an_elastic_restart_are_one_session(work):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    options = f"--nnodes 2 --max-restarts 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:{port}"
+    options = f"--nnodes 2 --max-restarts 3 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:{port}"
     command = torchrun(*options.split(), PROGRAMS / "distributed.py", "leak")
-    assert run_together(work, [(command, TORCHRUN_VARIABLES)] * 2) == [0, 0]
+    # In a store that outlasts the restart, gloo can find the address of a peer that is dead.
+    variables = TORCHRUN_VARIABLES | {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": 1}
+    assert run_together(work, [(command, variables)] * 2) == [0, 0]
     (session,) = work.sessions()
     assert session["status"] == "completed"
     report = work.analyze()

@@ -34,7 +34,6 @@ class Job:
         program = shutil.copy(PROGRAMS / "remote_job.py", work.path)
         command = simgpu(sys.executable, program, env="cuda-13", capacity="1G")
         self.process = work.start(command, variables=variables)
-        # A first sample that races with an allocation can count it twice.
         self.do("pass")
         wait_until(lambda: any(event["kind"] == "device_sample" for event in work.events()))
 
@@ -286,7 +285,7 @@ def test_alerts_follow_the_thresholds_and_open_their_moment(top, finished):
 
 
 def test_the_recorders_alerts_are_listed_and_marked(work, top):
-    job = Job(work).do("allocate(800)")
+    job = Job(work, STORMLOG_ALERTS="on").do("allocate(800)")
     terminal = top("--thresholds", "100,100")
     terminal.press("5")
     terminal.see(rf"warning +recorded by pid {job.process.pid} on cuda:0")

@@ -50,7 +50,7 @@ def test_one_screen_follows_the_traceback_and_the_bundle_travels(work, wheel):
     traceback, verdict = verdict_in(result)
     assert "OutOfMemoryError" in traceback.splitlines()[-1]
     assert len(verdict.splitlines()) <= 24
-    assert "train.py:13 in evaluate | return model(probe).square().mean()" in verdict
+    assert "train.py:29 in main | history.append(evaluate(model, probe))" in verdict
     assert result.stdout == ""
     assert (work.out / ".gitignore").read_text() == "*\n"
 
@@ -66,9 +66,10 @@ def test_one_screen_follows_the_traceback_and_the_bundle_travels(work, wheel):
     shutil.move(work.path / re.search(r"Bundle: (.*)", verdict)[1], elsewhere)
     work.clear()
     (work.path / "train.py").unlink()
-    assert json.loads(work.tool("oom", "--format", "json", elsewhere, status=3).stdout)["ooms"] == [
-        oom
-    ]
+    (moved,) = json.loads(work.tool("oom", "--format", "json", elsewhere, status=3).stdout)["ooms"]
+    # Only the source shows that the caller keeps the result; the stack is the same.
+    assert moved | {"reason": oom["reason"], "sites": oom["sites"]} == oom
+    assert moved["sites"][0]["stack"] == oom["sites"][0]["stack"]
     assert work.analyze(elsewhere)["processes"][0]["pools"] == report["processes"][0]["pools"]
     assert work.sessions(elsewhere)[0]["id"] == report["session"]["id"]
     assert work.events(elsewhere)
@@ -93,7 +94,7 @@ def test_an_oom_that_ends_the_job_is_fatal(work, name, certainty):
     assert oom["fatal_certainty"] == certainty
     assert ("exited 1 after an OOM" in verdict_in(result)[1]) == (certainty == "inferred")
     assert (oom["cause"], oom["requested_bytes"]) == ("leak", 64 * MIB)
-    assert place(oom["site"]) == place(oom["sites"][0]) == at("each tensor")
+    assert (place(oom["site"]), place(oom["sites"][0])) == (at("each tensor"), at("held.append"))
 
 
 @pytest.mark.parametrize(
@@ -125,8 +126,8 @@ def test_one_moment_settles_some_causes(work, name, cause, marker):
 def test_each_allocator_mode_gets_its_verdict(work, variables):
     result, ooms = fail(work, "fill", **variables)
     assert ooms[-1]["fatal"]
-    assert place(ooms[0]["sites"][0]) == at("each tensor")
-    assert ooms[0]["sites"][0]["bytes"] >= 896 * MIB
+    assert place(ooms[0]["live_sites"][0]) == at("each tensor")
+    assert ooms[0]["live_sites"][0]["bytes"] >= 896 * MIB
     verdict_in(result)
 
 

@@ -26,7 +26,8 @@ static void print_outputs(const struct report *report)
     if (!report->ooms.count)
         return;
     const struct oom_report *oom = report->ooms.items;
-    struct event_printer printer = {nowhere, true, 0, oom->process->process, &oom->process->frames};
+    struct event_printer printer = {nowhere, true, .process = oom->process->process,
+                                    .frames = &oom->process->frames};
     print_explanation(nowhere, report, oom);
     print_last_state(nowhere, oom->process);
     array_each (const struct sited_event, event, &oom->last_events)

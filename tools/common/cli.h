@@ -16,6 +16,7 @@ enum exit_code {
 };
 
 /* The option's argument is stored in `*value`; a flag stores "1". */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that tables read best. */
 struct cli_option {
     const char *name;
     char letter;          /* 0 for none */

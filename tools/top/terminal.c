@@ -48,6 +48,9 @@ void terminal_open(void)
     setlocale(LC_CTYPE, "");
     is_unicode = !strcmp(nl_langinfo(CODESET), "UTF-8");
     const char *type = getenv("TERM");
+    /* An exported LINES or COLUMNS would otherwise fix the size for good. */
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     bool is_known = newterm(NULL, stdout, stdin);
     if (is_known)
         atexit(terminal_close);

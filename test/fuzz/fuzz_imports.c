@@ -1,0 +1,35 @@
+/* Files that people edit or bring along: the Python package's telemetry, and baselines. */
+#include "format/files.h"
+#include "fuzz.h"
+#include "import/import.h"
+#include "store/edited_file.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
+{
+    int descriptor = memfd_create("input", 0);
+    if (descriptor < 0 || file_write(descriptor, data, size_bytes) != 0)
+        abort();
+    struct path path = path_format("/proc/self/fd/%d", descriptor);
+
+    struct array skipped = ARRAY_OF(char *);
+    struct importer importer = IMPORTER_FOR(&skipped);
+    import_read(&importer, path.text);
+    map_each (struct series, series, &importer.series) {
+        series_settle(series);
+        series_free(series);
+    }
+    map_free(&importer.series);
+    names_free(&skipped);
+
+    char *problem = NULL;
+    char *text = edited_file_load(path.text, &problem);
+    json_decref(text ? edited_json_parse(text, &problem) : NULL);
+    free(text);
+    free(problem);
+    close(descriptor);
+    return 0;
+}
