@@ -33,8 +33,12 @@ enum {
 static void *route_execute(void *const *arguments, void **original, const char *name)
 {
     void *const *task = arguments[TASK_ARGUMENT]; /* a shared_ptr, whose first word is the task */
-    if (recorder_running())
+    /* Here, before the task is queued: autograd's thread may finish it before this one runs again.
+     */
+    if (recorder_running()) {
         loan_make((uintptr_t)*task);
+        recorder_append(&(struct event){.kind = EVENT_BACKWARD_BEGIN, .stack = capture_python()});
+    }
     return original_of(original, name);
 }
 
@@ -68,13 +72,6 @@ void wrap_evaluate(void *engine, void *const *task, void *node, void *inputs, vo
     lent_stack = loan_stack_for((uintptr_t)*task, 0); /* a node can run a pass of its own */
 }
 
-static void record_backward(enum event_kind kind)
-{
-    if (recorder_running())
-        recorder_append(&(struct event){
-            .kind = kind, .stack = kind == EVENT_BACKWARD_BEGIN ? capture_python() : 0});
-}
-
 /* The caller of backward() stays in here until its task is done. Autograd's own threads, which
  * have no task, stay for good. A node's exception is caught inside. */
 EXPORTED void wrap_thread_main(void *engine, void *const *task) __asm__(TORCH_THREAD_MAIN);
@@ -82,12 +79,10 @@ void wrap_thread_main(void *engine, void *const *task)
 {
     bool has_task = *task;
     const char *outer_node = node_type;
-    if (has_task)
-        record_backward(EVENT_BACKWARD_BEGIN);
     ORIGINAL(wrap_thread_main, TORCH_THREAD_MAIN)(engine, task);
     node_type = outer_node;
-    if (has_task)
-        record_backward(EVENT_BACKWARD_END);
+    if (has_task && recorder_running())
+        recorder_append(&(struct event){.kind = EVENT_BACKWARD_END});
 }
 
 /* The last of the names, each after its length, in N5torch8autograd9generated12MulBackward0E. */

@@ -153,6 +153,11 @@ def test_backward_allocations_carry_the_line_that_called_backward(work, wheel):
     def line(marker):
         return line_of("backward.py", marker)
 
+    depth = 0
+    for event in work.events():
+        depth += {"backward_begin": 1, "backward_end": -1}.get(event["kind"], 0)
+        assert depth > 0 or "lent_stack" not in event["flags"]
+    assert depth == 0
     assert all(event["stack"] for event in allocations)
     assert own_lines(4096, "lent_stack") == {(line("the small one"),)}
     assert own_lines(8192, "lent_stack") == {(line("the large one"),)}
