@@ -7,6 +7,12 @@
 /* Takes "4096", "8G", "8GiB", "8 gb", "1.5g". Every unit is a power of 1024, as GPU sizes are. */
 bool size_parse(const char *text, uint64_t *size_bytes);
 
+/* The difference, or 0 if more is taken than there is. */
+static inline uint64_t less(uint64_t bytes, uint64_t taken_bytes)
+{
+    return bytes > taken_bytes ? bytes - taken_bytes : 0;
+}
+
 struct size_text {
     char text[24];
 };

@@ -82,16 +82,7 @@ static struct block *add_block(struct state *state, enum layer layer, const stru
         return NULL;
     if (state->blocks[layer].items.count == count_before) /* its free was lost */
         settle(state, block);
-    *block = (struct block){
-        .address = event->address,
-        .size_bytes = event->size_bytes,
-        .requested_bytes = event->detail,
-        .stream = event->stream,
-        .time_us = event->time_us,
-        .stack = event->stack,
-        .pool = event->pool,
-        .flags = event->flags,
-    };
+    *block = block_made_by(event);
     struct pool *pool = account(state, block, 1);
     if (!pool)
         return block;

@@ -35,6 +35,21 @@ struct block {
     bool waiting; /* freed, and still in use by a stream */
 };
 
+/* The block that an allocating event makes. */
+static inline struct block block_made_by(const struct event *event)
+{
+    return (struct block){
+        .address = event->address,
+        .size_bytes = event->size_bytes,
+        .requested_bytes = event->detail,
+        .stream = event->stream,
+        .time_us = event->time_us,
+        .stack = event->stack,
+        .pool = event->pool,
+        .flags = event->flags,
+    };
+}
+
 struct mapping {
     uint64_t address;
     uint64_t size_bytes;

@@ -1,5 +1,6 @@
 #include "replay/ledger.h"
 
+#include "format/size.h"
 #include "store/memory.h"
 
 /* The recorder asks NVML at each OOM. An older sample means that NVML did not answer. */
@@ -22,11 +23,6 @@ static bool continues(const struct pool_segment *first, const struct pool_segmen
 {
     return first->flags & second->flags & FLAG_EXPANDABLE && first->stream == second->stream &&
            first->address + first->size_bytes == second->address;
-}
-
-static uint64_t less(uint64_t bytes, uint64_t taken_bytes)
-{
-    return bytes - MIN_OF(bytes, taken_bytes);
 }
 
 static struct array used_spans(const struct state *state, const struct pool *pool)

@@ -253,18 +253,11 @@ static void expect(struct timeline *timeline, const struct state *state, const s
     switch (event->kind) {
     case EVENT_ALLOC:
     case EVENT_DRIVER_ALLOC:
-    case EVENT_HANDLE_CREATE:
-        expect_block(timeline, state,
-                     &(struct block){.address = event->address,
-                                     .size_bytes = event->size_bytes,
-                                     .requested_bytes = event->detail,
-                                     .stream = event->stream,
-                                     .time_us = event->time_us,
-                                     .stack = event->stack,
-                                     .pool = event->pool,
-                                     .flags = event->flags},
-                     1);
+    case EVENT_HANDLE_CREATE: {
+        struct block block = block_made_by(event);
+        expect_block(timeline, state, &block, 1);
         break;
+    }
     case EVENT_FREE:
     case EVENT_FREE_REQUESTED:
     case EVENT_FREE_COMPLETED:

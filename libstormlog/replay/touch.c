@@ -18,16 +18,7 @@ void touch_of(struct touch *touch, struct frames *frames, const struct state *st
     case EVENT_DRIVER_ALLOC:
     case EVENT_HANDLE_CREATE:
         touch->sign = 1;
-        touch->block = (struct block){
-            .address = event->address,
-            .size_bytes = event->size_bytes,
-            .requested_bytes = event->detail,
-            .stream = event->stream,
-            .time_us = event->time_us,
-            .stack = stack,
-            .pool = event->pool,
-            .flags = event->flags,
-        };
+        touch->block = block_made_by(event);
         break;
     case EVENT_FREE:
     case EVENT_FREE_REQUESTED:

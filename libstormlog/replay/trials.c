@@ -1,6 +1,7 @@
 #include "replay/trials.h"
 
 #include "format/files.h"
+#include "format/size.h"
 #include "replay/device_samples.h"
 #include "replay/replay.h"
 #include "store/memory.h"
@@ -38,11 +39,6 @@ struct player {
     array_each (struct trial, name, (player)->trials) \
         if (trial_fits(name))
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-static uint64_t less(uint64_t bytes, uint64_t taken_bytes)
-{
-    return bytes - MIN_OF(bytes, taken_bytes);
-}
 
 void trials_add(struct array *trials, const struct cache_settings *settings,
                 enum address_order order)
