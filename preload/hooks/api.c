@@ -95,7 +95,7 @@ static const char *catch_up(void)
 {
     if (config()->disabled)
         return "recording is turned off by STORMLOG_DISABLE";
-    if (__atomic_load_n(&recorder_phase, __ATOMIC_ACQUIRE) == RECORDER_IDLE)
+    if (__atomic_load_n(&recorder_phase, __ATOMIC_ACQUIRE) <= RECORDER_STARTING)
         return NULL;
     if (!recorder_running())
         return "nothing is being recorded: the recording could not be started, or has ended";

@@ -20,6 +20,8 @@ enum {
     /* How long a full ring holds the job, once; after that events are dropped until it drains. */
     FULL_RING_PATIENCE_US = SECOND_US,
     FULL_RING_POLL_US = 100,
+    /* How long an exit or exec waits for another thread to finish starting the recording. */
+    START_PATIENCE_US = 2 * SECOND_US,
 };
 
 uint32_t recorder_phase;
@@ -33,24 +35,30 @@ static THREAD_LOCAL uint32_t thread_id;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct drain *drain;
 static pid_t recording_pid;
+static pid_t exiting_pid; /* no flag, since the child of a vfork shares it */
 static struct array facts = {.item_bytes = sizeof(struct fact)};
 static struct lineage *fork_lineage; /* in the fork of a recording process */
 static bool stalled;
 static bool parks_at_fork;
 static void (*at_start)(void);
 
-static void set_phase(enum recorder_phase phase)
-{
-    __atomic_store_n(&recorder_phase, phase, __ATOMIC_RELEASE);
-}
-
 static enum recorder_phase phase(void)
 {
-    return __atomic_load_n(&recorder_phase, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&recorder_phase, __ATOMIC_SEQ_CST);
+}
+
+/* Leaves alone a phase that an exit has just set. */
+static bool move_phase(uint32_t from, enum recorder_phase to)
+{
+    return __atomic_compare_exchange_n(&recorder_phase, &from, to, false, __ATOMIC_SEQ_CST,
+                                       __ATOMIC_SEQ_CST);
 }
 
 static bool start(pool_id first_pool)
 {
+    /* Nobody would close a recording that began after the exit. */
+    if (__atomic_load_n(&exiting_pid, __ATOMIC_SEQ_CST) == recording_pid)
+        return false;
     if (config()->disabled || !(drain = calloc(1, sizeof *drain)))
         return false;
     config_warn();
@@ -66,24 +74,27 @@ static bool start(pool_id first_pool)
         return false;
     ring = drain->home.ring;
     slot_count = drain->home.slot_count;
-    recording_pid = getpid();
     return true;
 }
 
 bool recorder_rouse(bool may_start, pool_id pool)
 {
     enum recorder_phase seen = phase();
-    if (seen == RECORDER_OFF || (seen == RECORDER_IDLE && !may_start))
+    if (seen == RECORDER_OFF || (seen <= RECORDER_STARTING && !may_start))
         return false;
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
     bool starts = phase() == RECORDER_IDLE;
-    if (starts)
-        set_phase(start(pool) ? RECORDER_ON : RECORDER_OFF);
-    else if (phase() == RECORDER_PARKED)
-        set_phase(drain_thread_resume() ? RECORDER_ON : RECORDER_OFF);
+    if (starts) {
+        recording_pid = getpid();
+        move_phase(RECORDER_IDLE, RECORDER_STARTING);
+        move_phase(RECORDER_STARTING, start(pool) ? RECORDER_ON : RECORDER_OFF);
+        futex_wake(&recorder_phase);
+    } else if (phase() == RECORDER_PARKED) {
+        move_phase(RECORDER_PARKED, drain_thread_resume() ? RECORDER_ON : RECORDER_OFF);
+    }
     pthread_mutex_unlock(&lock);
     void (*function)(void) = __atomic_load_n(&at_start, __ATOMIC_ACQUIRE);
     if (starts && function)
@@ -253,7 +264,7 @@ void recorder_before_fork(void)
     pthread_mutex_lock(&lock);
     if (phase() == RECORDER_ON && __atomic_load_n(&parks_at_fork, __ATOMIC_RELAXED) &&
         drain_thread_park())
-        set_phase(RECORDER_PARKED);
+        move_phase(RECORDER_ON, RECORDER_PARKED);
 }
 
 /* Python counts the threads after this, so ours returns only with the next event. */
@@ -267,6 +278,7 @@ void recorder_after_fork_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
     thread_id = 0;
+    exiting_pid = 0;
     stalled = false;
     device_sampler_after_fork_in_child();
     meter_after_fork_in_child();
@@ -279,11 +291,16 @@ void recorder_after_fork_in_child(void)
     fork_lineage->is_root = false;
     drain_close_files(drain);
     munmap(ring, ring_file_bytes(slot_count));
-    set_phase(RECORDER_IDLE);
+    recorder_phase = RECORDER_IDLE;
 }
 
 static bool records_this_process(void)
 {
+    if (phase() == RECORDER_STARTING && recording_pid == getpid()) {
+        int saved_errno = errno;
+        wait_for_change(&recorder_phase, RECORDER_STARTING, START_PATIENCE_US);
+        errno = saved_errno;
+    }
     return (phase() == RECORDER_ON || phase() == RECORDER_PARKED) && recording_pid == getpid();
 }
 
@@ -300,6 +317,7 @@ void recorder_mark_exec(bool pending)
 
 const struct drain *recorder_close(int exit_status)
 {
+    __atomic_store_n(&exiting_pid, getpid(), __ATOMIC_SEQ_CST);
     if (!records_this_process() ||
         __atomic_exchange_n(&recorder_phase, RECORDER_OFF, __ATOMIC_ACQ_REL) == RECORDER_OFF)
         return NULL;

@@ -8,6 +8,7 @@
 
 enum recorder_phase {
     RECORDER_IDLE,
+    RECORDER_STARTING,
     RECORDER_ON,
     RECORDER_PARKED,
     RECORDER_OFF

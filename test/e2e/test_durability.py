@@ -252,3 +252,19 @@ def test_many_writers_lose_nothing_at_a_clean_exit(work):
     assert process["events"] == 2 + THREADS * 199999
     assert pool(process, "pytorch", "cpu")["live_blocks"] == THREADS
     assert list(work.out.glob("*/*/ring")) == []
+
+
+@pytest.mark.parametrize("leave", ["sys.exit()", "os._exit(0)", "os.execvp('true', ['true'])"])
+def test_leaving_while_another_thread_starts_the_recording_is_no_interruption(work, leave):
+    (work.path / "trouble").touch()
+    code = f"""
+import os, subprocess, sys, tensors, threading, time
+threading.Thread(target=tensors.new, args=(64,), daemon=True).start()
+while not os.path.exists("stormlog-out"):
+    time.sleep(0.001)
+subprocess.Popen(["sh", "-c", "sleep 0.2; rm trouble"])
+{leave}
+"""
+    variables = tensors_variables(**bad_filesystem("stalled"))
+    assert work.run([sys.executable, "-c", code], variables=variables).stderr == ""
+    assert [session["status"] for session in work.sessions()] == ["completed"]
