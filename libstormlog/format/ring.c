@@ -35,8 +35,8 @@ enum slot_state {
     SLOT_DAMAGED
 };
 
-static enum slot_state read_slot(const struct ring *ring, uint32_t slot_count, uint64_t position,
-                                 struct event *copy)
+static inline enum slot_state read_slot(const struct ring *ring, uint32_t slot_count,
+                                        uint64_t position, struct event *copy)
 {
     const struct event *slot = &ring->slots[position & (slot_count - 1)];
     uint32_t seal = __atomic_load_n(&slot->seal, __ATOMIC_ACQUIRE);

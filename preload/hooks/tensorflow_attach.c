@@ -6,11 +6,14 @@
 #include "hooks/tensorflow_attach.h"
 
 #include "format/array.h"
+#include "format/hash.h"
 #include "hooks/graph_call.h"
 #include "hooks/tsl_allocator.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
+#include "stacks/intern.h"
 #include "stacks/loans.h"
+#include "system/hot.h"
 #include "system/vtable.h"
 
 #include <errno.h>
@@ -70,11 +73,11 @@ enum check {
     FAILED
 };
 
-static const union op_name *(*current_op)(void);
-static int parameters_word; /* of an OpKernelContext */
-static uint32_t parameters_check;
+static HOT_DATA const union op_name *(*current_op)(void);
+static HOT_DATA int parameters_word; /* of an OpKernelContext */
+static HOT_DATA uint32_t parameters_check;
 
-static void capture(struct event *event)
+static HOT void capture(struct event *event)
 {
     capture_for(event);
     int saved_errno = errno;
@@ -84,11 +87,16 @@ static void capture(struct event *event)
         return;
     bool is_view = op->view.length < LOWEST_ADDRESS;
     const char *name = is_view ? op->view.text : op->text;
-    event->stack = capture_operation(event->stack, name, is_view ? op->view.length : strlen(name),
-                                     "TensorFlow op");
+    size_t length = is_view ? op->view.length : strlen(name);
+    uint64_t hash = hash_bytes(event->stack, name, length);
+    uint32_t known = intern_recall(hash);
+    event->stack =
+        known
+            ? known
+            : intern_remember(hash, capture_operation(event->stack, name, length, "TensorFlow op"));
 }
 
-static __attribute__((noinline)) void give_up_lending(void)
+static COLD void give_up_lending(void)
 {
     recorder_fact("hook.tensorflow", "blocks only");
     recorder_trouble(TROUBLE_TENSORFLOW,
@@ -104,8 +112,7 @@ static bool is_mapped(const void *start, size_t size_bytes)
 }
 
 /* The first op shows whether its context's parameters are where we expect them. */
-static __attribute__((noinline)) uint32_t check_parameters(const struct step *step,
-                                                           const void *kernel)
+static COLD uint32_t check_parameters(const struct step *step, const void *kernel)
 {
     int saved_errno = errno;
     uint32_t check = FAILED;
@@ -129,7 +136,7 @@ static uint32_t stack_for(const void *kernel, const struct step *const *context)
     return check == PASSED ? loan_stack_for(step->id, lent_stack) : lent_stack;
 }
 
-static void compute(enum wrapper wrapper, void *device, void *kernel, void *context, void *done)
+static HOT void compute(enum wrapper wrapper, void *device, void *kernel, void *context, void *done)
 {
     void (*real)(void *, void *, void *, void *) = vtable_of(device)->originals[wrapper];
     uint32_t outer_stack = lent_stack;
@@ -138,7 +145,7 @@ static void compute(enum wrapper wrapper, void *device, void *kernel, void *cont
     lent_stack = outer_stack;
 }
 
-static void wrap_compute(void *device, void *kernel, void *context)
+static HOT void wrap_compute(void *device, void *kernel, void *context)
 {
     compute(COMPUTE, device, kernel, context, NULL);
 }

@@ -5,18 +5,21 @@
  * whenever it evaluates a node of that task. */
 #include "hooks/torch_autograd.h"
 
+#include "format/hash.h"
 #include "format/stack_table.h"
 #include "hooks/interpose.h"
 #include "hooks/torch_abi.h"
 #include "hooks/trampoline.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
+#include "stacks/intern.h"
 #include "stacks/loans.h"
+#include "system/hot.h"
 
 #include <string.h>
 
-/* The mangled name of the type of the node that this thread is evaluating, or NULL. */
-static THREAD_LOCAL const char *node_type;
+/* Of the node that this thread is evaluating, or NULL. */
+static THREAD_LOCAL const void *node_vtable;
 
 /* Engine::execute_with_graph_task returns a C++ object through a hidden pointer, which C cannot
  * pass on, so its wrappers are trampolines. On x86-64 that pointer comes before the engine. */
@@ -54,22 +57,17 @@ TRAMPOLINE(TORCH_EXECUTE_TASK_INTRUSIVE, route_execute_intrusive)
     return route_execute(arguments, &original, TORCH_EXECUTE_TASK_INTRUSIVE);
 }
 
-static const char *type_of(void *node)
-{
-    const char *const *type_info = (*(const char *const ***)node)[-1];
-    return type_info ? type_info[1] : "";
-}
-
 EXPORTED void wrap_evaluate(void *engine, void *const *task, void *node, void *inputs,
                             void *queue) __asm__(TORCH_EVALUATE_FUNCTION);
-void wrap_evaluate(void *engine, void *const *task, void *node, void *inputs, void *queue)
+HOT void wrap_evaluate(void *engine, void *const *task, void *node, void *inputs, void *queue)
 {
     /* The loan outlasts the call: the task's final callbacks run after its last node. */
-    lent_stack = loan_stack_for((uintptr_t)*task, 0);
-    node_type = type_of(node);
+    uint32_t borrowed = loan_stack_for((uintptr_t)*task, 0);
+    lent_stack = borrowed;
+    node_vtable = *(const void **)node;
     ORIGINAL(wrap_evaluate, TORCH_EVALUATE_FUNCTION)(engine, task, node, inputs, queue);
-    node_type = NULL;
-    lent_stack = loan_stack_for((uintptr_t)*task, 0); /* a node can run a pass of its own */
+    node_vtable = NULL;
+    lent_stack = borrowed; /* a node can run a pass of its own */
 }
 
 /* The caller of backward() stays in here until its task is done. Autograd's own threads, which
@@ -78,15 +76,21 @@ EXPORTED void wrap_thread_main(void *engine, void *const *task) __asm__(TORCH_TH
 void wrap_thread_main(void *engine, void *const *task)
 {
     bool has_task = *task;
-    const char *outer_node = node_type;
+    const void *outer_node = node_vtable;
     ORIGINAL(wrap_thread_main, TORCH_THREAD_MAIN)(engine, task);
-    node_type = outer_node;
+    node_vtable = outer_node;
     if (has_task && recorder_running())
         recorder_append(&(struct event){.kind = EVENT_BACKWARD_END});
 }
 
+static const char *type_name_of(const void *vtable)
+{
+    const char *const *type_info = ((const char *const *const *)vtable)[-1];
+    return type_info ? type_info[1] : "";
+}
+
 /* The last of the names, each after its length, in N5torch8autograd9generated12MulBackward0E. */
-static uint32_t add_node(uint32_t stack, const char *type)
+static COLD uint32_t add_named_node(uint32_t stack, const char *type)
 {
     const char *name = "Node";
     size_t name_length = strlen(name);
@@ -100,6 +104,14 @@ static uint32_t add_node(uint32_t stack, const char *type)
     return capture_operation(stack, name, name_length, OPERATION_AUTOGRAD_NODE);
 }
 
+/* Python never unloads an extension, so a vtable's address stands for its type. */
+static uint32_t add_node(uint32_t stack, const void *vtable)
+{
+    uint64_t hash = hash_pair(stack, (uintptr_t)vtable);
+    uint32_t known = intern_recall(hash);
+    return known ? known : intern_remember(hash, add_named_node(stack, type_name_of(vtable)));
+}
+
 static bool always(void)
 {
     return true;
@@ -107,7 +119,7 @@ static bool always(void)
 
 static bool records_gradients(void)
 {
-    static bool (*cache)(void);
+    static HOT_DATA bool (*cache)(void);
     bool (*is_enabled)(void) = __atomic_load_n(&cache, __ATOMIC_RELAXED);
     if (!is_enabled) {
         is_enabled = image_first_symbol(TORCH_GRAD_IS_ENABLED);
@@ -117,11 +129,11 @@ static bool records_gradients(void)
     return is_enabled();
 }
 
-void torch_capture(struct event *event)
+HOT void torch_capture(struct event *event)
 {
     capture_for(event);
-    if (node_type)
-        event->stack = add_node(event->stack, node_type);
+    if (node_vtable)
+        event->stack = add_node(event->stack, node_vtable);
     if (!records_gradients())
         event->flags |= FLAG_NO_GRAD;
 }

@@ -4,11 +4,12 @@
 #include "hooks/torch_autograd.h"
 #include "recorder/recorder.h"
 #include "stacks/python_collector.h"
+#include "system/hot.h"
 
 #include <string.h>
 
 /* Readers must know PyTorch's own frames from the user's, also where it is no installed package. */
-static __attribute__((noinline)) void note_package(const void *in_library)
+static COLD void note_package(const void *in_library)
 {
     struct image image;
     const char *folder = image_at(in_library, &image) ? strstr(image.path, "/torch/lib/") : NULL;
@@ -16,7 +17,7 @@ static __attribute__((noinline)) void note_package(const void *in_library)
         recorder_fact("pytorch.package", "%.*s/torch/", (int)(folder - image.path), image.path);
 }
 
-static void record_with_stack(enum event_kind kind, void *address, size_t size_bytes)
+static HOT void record_with_stack(enum event_kind kind, void *address, size_t size_bytes)
 {
     struct event event = {.kind = kind,
                           .pool = pool_of(ALLOCATOR_PYTORCH, MEMORY_HOST, 0),
@@ -30,19 +31,20 @@ static void record_with_stack(enum event_kind kind, void *address, size_t size_b
 }
 
 EXPORTED void *wrap_alloc_cpu(size_t size_bytes) __asm__(TORCH_ALLOC_CPU);
-void *wrap_alloc_cpu(size_t size_bytes)
+HOT void *wrap_alloc_cpu(size_t size_bytes)
 {
-    static void *original;
+    static HOT_DATA void *original;
     if (!__atomic_load_n(&original, __ATOMIC_RELAXED))
         note_package(original_of(&original, TORCH_ALLOC_CPU));
-    void *address = ORIGINAL(wrap_alloc_cpu, TORCH_ALLOC_CPU)(size_bytes);
+    void *address =
+        ((__typeof__(wrap_alloc_cpu) *)original_of(&original, TORCH_ALLOC_CPU))(size_bytes);
     if (address)
         record_with_stack(EVENT_ALLOC, address, size_bytes);
     return address;
 }
 
 EXPORTED void wrap_free_cpu(void *address) __asm__(TORCH_FREE_CPU);
-void wrap_free_cpu(void *address)
+HOT void wrap_free_cpu(void *address)
 {
     /* Record first: once freed, another thread can be handed this address. */
     if (address && recorder_running())

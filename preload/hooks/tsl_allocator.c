@@ -1,6 +1,7 @@
 #include "hooks/tsl_allocator.h"
 
 #include "format/array.h"
+#include "system/hot.h"
 #include "system/vtable.h"
 
 #include <string.h>
@@ -8,8 +9,8 @@
 #define ORIGINAL_IN(vtable, method, wrapper) ((__typeof__(wrapper) *)(vtable)->originals[method])
 
 /* Every form of AllocateRaw. One that takes no attributes leaves that register unread. */
-static void *allocate(enum tsl_method method, void *self, size_t alignment, size_t size_bytes,
-                      const struct tsl_attributes *attributes)
+static HOT void *allocate(enum tsl_method method, void *self, size_t alignment, size_t size_bytes,
+                          const struct tsl_attributes *attributes)
 {
     const struct patched_vtable *vtable = vtable_of(self);
     void *(*real)(void *, size_t, size_t, const void *) = vtable->originals[method];
@@ -24,13 +25,13 @@ static void *allocate(enum tsl_method method, void *self, size_t alignment, size
     return address;
 }
 
-static void *wrap_allocate(void *self, size_t alignment, size_t size_bytes)
+static HOT void *wrap_allocate(void *self, size_t alignment, size_t size_bytes)
 {
     return allocate(TSL_ALLOCATE, self, alignment, size_bytes, NULL);
 }
 
-static void *wrap_allocate_with_attributes(void *self, size_t alignment, size_t size_bytes,
-                                           const struct tsl_attributes *attributes)
+static HOT void *wrap_allocate_with_attributes(void *self, size_t alignment, size_t size_bytes,
+                                               const struct tsl_attributes *attributes)
 {
     return allocate(TSL_ALLOCATE_WITH_ATTRIBUTES, self, alignment, size_bytes, attributes);
 }
@@ -46,8 +47,8 @@ static void *wrap_new_with_attributes(void *self, size_t alignment, size_t size_
     return allocate(TSL_NEW_WITH_ATTRIBUTES, self, alignment, size_bytes, attributes);
 }
 
-static void release(enum tsl_method method, void *self, void *address, size_t alignment,
-                    size_t size_bytes)
+static HOT void release(enum tsl_method method, void *self, void *address, size_t alignment,
+                        size_t size_bytes)
 {
     const struct patched_vtable *vtable = vtable_of(self);
     void (*real)(void *, void *, size_t, size_t) = vtable->originals[method];
@@ -60,12 +61,12 @@ static void release(enum tsl_method method, void *self, void *address, size_t al
         tsl_call_end();
 }
 
-static void wrap_free(void *self, void *address)
+static HOT void wrap_free(void *self, void *address)
 {
     release(TSL_FREE, self, address, 0, 0);
 }
 
-static void wrap_free_sized(void *self, void *address, size_t alignment, size_t size_bytes)
+static HOT void wrap_free_sized(void *self, void *address, size_t alignment, size_t size_bytes)
 {
     release(TSL_FREE_SIZED, self, address, alignment, size_bytes);
 }

@@ -3,6 +3,7 @@
 #include "hooks/cuda_device.h"
 #include "recorder/recorder.h"
 #include "stacks/python_collector.h"
+#include "system/hot.h"
 #include "system/image.h"
 #include "system/thread.h"
 
@@ -70,7 +71,7 @@ static void recall_pool(void)
     call.pool = call.known ? call.known->pool : 0;
 }
 
-bool tsl_call_begin(void *allocator, const struct tsl_class *class)
+HOT bool tsl_call_begin(void *allocator, const struct tsl_class *class)
 {
     if (call.allocator)
         return false;
@@ -82,7 +83,7 @@ bool tsl_call_begin(void *allocator, const struct tsl_class *class)
     return true;
 }
 
-void tsl_call_end(void)
+HOT void tsl_call_end(void)
 {
     call.allocator = NULL;
 }
@@ -152,7 +153,7 @@ void tsl_record_region(enum event_kind kind, void *address, size_t size_bytes)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `types` is a parameter list. */
 #define DRIVER(name, types) ((CUresult(*) types)image_symbol_in("libcuda.so", #name))
 
-void tsl_record_reserved(void)
+HOT void tsl_record_reserved(void)
 {
     enum {
         CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5
@@ -176,7 +177,7 @@ void tsl_record_reserved(void)
     errno = saved_errno;
 }
 
-void tsl_record_block(void *address, size_t requested_bytes)
+HOT void tsl_record_block(void *address, size_t requested_bytes)
 {
     struct event event = {.kind = EVENT_ALLOC,
                           .pool = current_pool(),
@@ -196,7 +197,7 @@ void tsl_record_block(void *address, size_t requested_bytes)
     recorder_append(&event);
 }
 
-void tsl_record_free(void *address)
+HOT void tsl_record_free(void *address)
 {
     if (call.pool && recorder_running())
         recorder_append(&(struct event){.kind = EVENT_FREE,

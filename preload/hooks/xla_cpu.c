@@ -7,6 +7,7 @@
 #include "format/map.h"
 #include "hooks/xla_executable.h"
 #include "recorder/recorder.h"
+#include "system/hot.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -21,33 +22,50 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map buffers = {.items.item_bytes = sizeof(uint64_t)};
 
-/* How many buffers hash to each bucket. It spares most other frees the lock. */
+/* How many buffers hash to each bucket, and a bit for each that has any. The bits fit in a core's
+ * nearest cache, and spare most other frees the lock. */
 static uint32_t counts[BUCKETS];
+static uint8_t occupied[BUCKETS / 8];
 
-static uint32_t *count_for(const void *address)
+static size_t bucket_of(const void *address)
 {
-    return &counts[hash_pair((uintptr_t)address, 0) % BUCKETS];
+    return hash_pair((uintptr_t)address, 0) % BUCKETS;
+}
+
+/* Under the lock. */
+static void count_buffer(const void *address, int change)
+{
+    size_t bucket = bucket_of(address);
+    counts[bucket] += change;
+    uint8_t others = occupied[bucket / 8] & ~(1 << bucket % 8);
+    __atomic_store_n(&occupied[bucket / 8], others | (counts[bucket] > 0) << bucket % 8,
+                     __ATOMIC_RELAXED);
+}
+
+static bool may_be_buffer(const void *address)
+{
+    if (!address || (uintptr_t)address % BUFFER_ALIGNMENT)
+        return false;
+    size_t bucket = bucket_of(address);
+    return __atomic_load_n(&occupied[bucket / 8], __ATOMIC_RELAXED) >> bucket % 8 & 1;
 }
 
 static bool add_buffer(const void *address)
 {
     pthread_mutex_lock(&lock);
     bool added = map_obtain(&buffers, (uintptr_t)address) != NULL;
-    __atomic_add_fetch(count_for(address), added, __ATOMIC_RELAXED);
+    count_buffer(address, added);
     pthread_mutex_unlock(&lock);
     return added;
 }
 
 static bool remove_buffer(const void *address)
 {
-    if (!address || (uintptr_t)address % BUFFER_ALIGNMENT ||
-        !__atomic_load_n(count_for(address), __ATOMIC_RELAXED))
-        return false;
     pthread_mutex_lock(&lock);
     void *item = map_find(&buffers, (uintptr_t)address);
     if (item) {
         map_remove(&buffers, item);
-        __atomic_sub_fetch(count_for(address), 1, __ATOMIC_RELAXED);
+        count_buffer(address, -1);
     }
     pthread_mutex_unlock(&lock);
     return item != NULL;
@@ -81,13 +99,21 @@ static int wrap_posix_memalign(void **address, size_t alignment, size_t size_byt
     return error;
 }
 
-static void wrap_free(void *address)
+static __attribute__((noinline)) void free_possible_buffer(void *address)
 {
     /* Record first: once freed, another thread can be handed this address. */
     if (remove_buffer(address) && recorder_running())
         recorder_append(&(struct event){
             .kind = EVENT_FREE, .pool = host_pool(), .address = (uintptr_t)address});
     free(address);
+}
+
+static HOT void wrap_free(void *address)
+{
+    if (may_be_buffer(address))
+        free_possible_buffer(address);
+    else
+        free(address);
 }
 
 /* The child's recording has none of the parent's buffers. Another thread may have been changing

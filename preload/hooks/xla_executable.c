@@ -1,9 +1,12 @@
 #include "hooks/xla_executable.h"
 
+#include "format/hash.h"
 #include "format/map.h"
 #include "hooks/graph_call.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
+#include "stacks/intern.h"
+#include "system/hot.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,6 +21,8 @@ struct known_executable {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map known = {.items.item_bytes = sizeof(struct known_executable)};
+
+static HOT_DATA uint32_t forgotten_count;
 
 static THREAD_LOCAL const struct xla_launch *own_launch;
 
@@ -67,6 +72,7 @@ void xla_executable_forget(const void *handle)
     struct known_executable *item = map_find(&known, (uintptr_t)handle);
     if (item)
         map_remove(&known, item);
+    __atomic_add_fetch(&forgotten_count, 1, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
 }
@@ -90,10 +96,27 @@ static void remember(const void *handle, const struct xla_executable *executable
     pthread_mutex_unlock(&lock);
 }
 
-static uint32_t add_frame(uint32_t stack, const struct xla_executable *executable)
+static COLD uint32_t add_named_frame(uint32_t stack, void *handle, xla_describe_fn *describe)
 {
-    return capture_operation(stack, executable->name, strlen(executable->name),
-                             executable->description);
+    int saved_errno = errno;
+    struct xla_executable executable = {"?", "XLA executable"};
+    if (!recall(handle, &executable) && describe) {
+        describe(handle, &executable);
+        remember(handle, &executable);
+    }
+    errno = saved_errno;
+    return capture_operation(stack, executable.name, strlen(executable.name),
+                             executable.description);
+}
+
+/* Until some executable is destroyed, its handle stands for it. */
+static uint32_t add_frame(uint32_t stack, void *handle, xla_describe_fn *describe)
+{
+    uint64_t forgotten = __atomic_load_n(&forgotten_count, __ATOMIC_RELAXED);
+    uint64_t hash = hash_pair(forgotten << 32 | stack, (uintptr_t)handle);
+    uint32_t known_stack = intern_recall(hash);
+    return known_stack ? known_stack
+                       : intern_remember(hash, add_named_frame(stack, handle, describe));
 }
 
 static uint64_t share_of(const struct xla_launch *launch)
@@ -101,36 +124,29 @@ static uint64_t share_of(const struct xla_launch *launch)
     return (uint64_t)launch->stack << 32 | 1;
 }
 
-void xla_launch_begin(struct xla_launch *launch, void *handle,
-                      void (*describe)(void *handle, struct xla_executable *executable))
+HOT void xla_launch_begin(struct xla_launch *launch, void *handle, xla_describe_fn *describe)
 {
-    int saved_errno = errno;
-    *launch = (struct xla_launch){{"?", "XLA executable"}, own_launch};
+    *launch = (struct xla_launch){handle, own_launch};
     if (recorder_ready(pool_of(ALLOCATOR_XLA, MEMORY_DEVICE, 0))) {
-        if (!recall(handle, &launch->executable)) {
-            describe(handle, &launch->executable);
-            remember(handle, &launch->executable);
-        }
         uint32_t stack = capture_python();
         record_graph_call(stack);
-        launch->stack = add_frame(stack, &launch->executable);
+        launch->stack = add_frame(stack, handle, describe);
     }
     own_launch = launch;
     __atomic_add_fetch(&under_way, share_of(launch), __ATOMIC_RELAXED);
-    errno = saved_errno;
 }
 
-void xla_launch_end(const struct xla_launch *launch)
+HOT void xla_launch_end(const struct xla_launch *launch)
 {
     __atomic_sub_fetch(&under_way, share_of(launch), __ATOMIC_RELAXED);
     own_launch = launch->outer;
 }
 
-void xla_capture(struct event *event)
+HOT void xla_capture(struct event *event)
 {
     capture_for(event);
     if (own_launch) {
-        event->stack = add_frame(event->stack, &own_launch->executable);
+        event->stack = add_frame(event->stack, own_launch->handle, NULL);
         return;
     }
     uint64_t launches = __atomic_load_n(&under_way, __ATOMIC_RELAXED);

@@ -17,14 +17,15 @@ void xla_executable_set_sizes(struct xla_executable *executable, int64_t argumen
 void xla_executable_forget(const void *handle);
 
 struct xla_launch {
-    struct xla_executable executable;
+    void *handle;
     const struct xla_launch *outer;
     uint32_t stack;
 };
 
+typedef void xla_describe_fn(void *handle, struct xla_executable *executable);
+
 /* `describe` is called at an executable's first launch. */
-void xla_launch_begin(struct xla_launch *launch, void *handle,
-                      void (*describe)(void *handle, struct xla_executable *executable));
+void xla_launch_begin(struct xla_launch *launch, void *handle, xla_describe_fn *describe);
 void xla_launch_end(const struct xla_launch *launch);
 
 /* capture_for, with the executable as the innermost frame. */

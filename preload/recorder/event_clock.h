@@ -17,7 +17,7 @@ struct event_clock {
 static __attribute__((noinline)) uint64_t event_clock_read(struct event_clock *clock)
 {
     enum {
-        WINDOW_NS = 200 * 1000,
+        WINDOW_NS = 1000 * 1000,
         MOST_READING_TICKS = 4096,
         LONGEST_NS = 1000 * 1000 * 1000
     };

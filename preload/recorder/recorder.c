@@ -7,6 +7,7 @@
 #include "recorder/lifecycle.h"
 #include "recorder/meter.h"
 #include "recorder/profile.h"
+#include "system/hot.h"
 #include "system/thread.h"
 
 #include <errno.h>
@@ -20,16 +21,17 @@ enum {
     /* How long a full ring holds the job, once; after that events are dropped until it drains. */
     FULL_RING_PATIENCE_US = SECOND_US,
     FULL_RING_POLL_US = 100,
+    PREFETCHED_SLOTS = 2,
     /* How long an exit or exec waits for another thread to finish starting the recording. */
     START_PATIENCE_US = 2 * SECOND_US,
 };
 
-uint32_t recorder_phase;
+HOT_DATA uint32_t recorder_phase;
 
 /* What the fast path reads. */
-static struct ring *ring;
-static uint32_t slot_count;
-static uint64_t clock_offset_us;
+static HOT_DATA struct ring *ring;
+static HOT_DATA uint32_t slot_count;
+static HOT_DATA uint64_t clock_offset_us;
 static THREAD_LOCAL uint32_t thread_id;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -138,27 +140,34 @@ static bool wait_for_room(uint32_t count, uint64_t *position)
     return false;
 }
 
-static inline bool claim(uint32_t count, uint64_t *position)
+static COLD bool claim_when_full(uint32_t count, uint64_t *position)
 {
-    if (__builtin_expect(ring_claim(ring, slot_count, count, position), true))
-        return true;
     int saved_errno = errno;
     bool claimed = wait_for_room(count, position);
     errno = saved_errno;
     return claimed;
 }
 
-static inline void wake_drain_if_due(uint64_t position, uint32_t count)
+static inline bool claim(uint32_t count, uint64_t *position)
 {
-    if (__builtin_expect((position ^ (position + count)) < drain_batch_slots(slot_count), true))
-        return;
+    return ring_claim(ring, slot_count, count, position) || claim_when_full(count, position);
+}
+
+static COLD void wake_drain(void)
+{
     int saved_errno = errno;
     __atomic_store_n(&stalled, false, __ATOMIC_RELAXED);
     drain_thread_wake();
     errno = saved_errno;
 }
 
-void recorder_append(struct event *event)
+static inline void wake_drain_if_due(uint64_t position, uint32_t count)
+{
+    if ((position ^ (position + count)) >= drain_batch_slots(slot_count))
+        wake_drain();
+}
+
+HOT void recorder_append(struct event *event)
 {
     if (event->kind >= EVENT_OOM && event->kind < EVENT_SHUTDOWN)
         device_sampler_notice(event);
@@ -172,6 +181,8 @@ void recorder_append(struct event *event)
         return;
     }
     ring_commit(ring, slot_count, position, event);
+    /* The ring is larger than a core's caches, and the next claim waits for this slot's stores. */
+    __builtin_prefetch(&ring->slots[(position + PREFETCHED_SLOTS) & (slot_count - 1)], 1);
     wake_drain_if_due(position, 1);
 }
 

@@ -6,6 +6,7 @@
 #include "stacks/intern.h"
 #include "stacks/native_memo.h"
 #include "stacks/python_stack.h"
+#include "system/hot.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -14,7 +15,7 @@ THREAD_LOCAL uint32_t lent_stack;
 
 static enum stack_mode mode(void)
 {
-    static int known = -1;
+    static HOT_DATA int known = -1;
     int seen = __atomic_load_n(&known, __ATOMIC_RELAXED);
     if (seen < 0) {
         seen = config()->stacks;
@@ -23,7 +24,7 @@ static enum stack_mode mode(void)
     return seen;
 }
 
-uint32_t capture_python(void)
+HOT uint32_t capture_python(void)
 {
     /* Attached even with no stacks wanted, to learn how the interpreter ends. */
     if (!python_is_attached() || mode() == STACKS_NONE)
@@ -51,7 +52,7 @@ static __attribute__((noinline)) void add_native_frames(struct event *event)
     native_memo_keep(base, parent, &native, event->stack);
 }
 
-void capture_for(struct event *event)
+HOT void capture_for(struct event *event)
 {
     set_python_stack(event);
     if (mode() == STACKS_NATIVE ||
@@ -66,9 +67,8 @@ void capture_with_native(struct event *event, const struct native_stack *native)
         event->stack = native_stack_intern(native, event->stack);
 }
 
-static __attribute__((noinline)) uint32_t intern_operation(uint32_t stack, const char *name,
-                                                           size_t length, const char *description,
-                                                           uint64_t hash)
+static COLD uint32_t intern_operation(uint32_t stack, const char *name, size_t length,
+                                      const char *description, uint64_t hash)
 {
     /* Static, under the intern lock: some threads have very little stack. */
     static char function[LABEL_BYTES];

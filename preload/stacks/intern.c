@@ -2,6 +2,7 @@
 
 #include "format/hash.h"
 #include "recorder/recorder.h"
+#include "system/hot.h"
 
 #include <pthread.h>
 
@@ -9,8 +10,7 @@
  * a few thousand frames; a job with more than this only defines some of them again. */
 enum {
     EPOCH_IDS = 1 << 15,
-    EPOCH_TEXT_BYTES = 512 << 10,
-    CACHE_SLOTS = 1 << 14
+    EPOCH_TEXT_BYTES = 512 << 10
 };
 
 struct known {
@@ -18,43 +18,31 @@ struct known {
     uint32_t id;
 };
 
-/* Read and written with no lock. A pair torn by two writers fails the check, and is a miss. */
-static struct {
-    uint64_t hash_xor_stack;
-    uint64_t stack;
-} cache[CACHE_SLOTS];
+struct stack_slot intern_cache[INTERN_CACHE_SLOTS];
+HOT_DATA uint32_t intern_epoch_start = 1;
+HOT_DATA uint32_t intern_previous_start = 1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map known = {.items.item_bytes = sizeof(struct known)};
 static uint32_t next_id = 1;
-static uint32_t epoch_start = 1;
-static uint32_t previous_start = 1;
 static size_t epoch_text_bytes;
-
-uint32_t intern_recall(uint64_t hash)
-{
-    __auto_type slot = &cache[hash % CACHE_SLOTS];
-    uint64_t stack = __atomic_load_n(&slot->stack, __ATOMIC_ACQUIRE);
-    bool matches = (__atomic_load_n(&slot->hash_xor_stack, __ATOMIC_RELAXED) ^ stack) == hash;
-    return matches && stack >= __atomic_load_n(&epoch_start, __ATOMIC_RELAXED) ? stack : 0;
-}
 
 static void start_epoch(uint32_t oldest_usable)
 {
     epoch_text_bytes = 0;
-    __atomic_store_n(&previous_start, oldest_usable, __ATOMIC_RELAXED);
-    __atomic_store_n(&epoch_start, next_id, __ATOMIC_RELAXED);
+    __atomic_store_n(&intern_previous_start, oldest_usable, __ATOMIC_RELAXED);
+    __atomic_store_n(&intern_epoch_start, next_id, __ATOMIC_RELAXED);
 }
 
 void intern_begin(void)
 {
     pthread_mutex_lock(&lock);
-    if (next_id - epoch_start < EPOCH_IDS && epoch_text_bytes < EPOCH_TEXT_BYTES)
+    if (next_id - intern_epoch_start < EPOCH_IDS && epoch_text_bytes < EPOCH_TEXT_BYTES)
         return;
     map_free(&known);
-    start_epoch(epoch_start);
-    recorder_append_entry(
-        &(struct entry){.tag = ENTRY_EPOCH, .numbers = {epoch_start, previous_start}});
+    start_epoch(intern_epoch_start);
+    recorder_append_entry(&(struct entry){.tag = ENTRY_EPOCH,
+                                          .numbers = {intern_epoch_start, intern_previous_start}});
 }
 
 static uint32_t find(uint64_t hash)
@@ -98,16 +86,9 @@ uint32_t intern_frame(uint32_t parent, enum language language, const char *file,
 
 uint32_t intern_end(uint64_t hash, uint32_t stack)
 {
-    __auto_type slot = &cache[hash % CACHE_SLOTS];
-    __atomic_store_n(&slot->hash_xor_stack, hash ^ stack, __ATOMIC_RELAXED);
-    __atomic_store_n(&slot->stack, stack, __ATOMIC_RELEASE);
+    intern_remember(hash, stack);
     pthread_mutex_unlock(&lock);
     return stack;
-}
-
-uint32_t intern_if_usable(uint32_t stack)
-{
-    return stack >= __atomic_load_n(&previous_start, __ATOMIC_RELAXED) ? stack : 0;
 }
 
 /* The child has a recording of its own, in which none of the parent's IDs is defined. Another
@@ -117,9 +98,4 @@ void intern_after_fork_in_child(void)
     pthread_mutex_init(&lock, NULL);
     known = MAP_OF(struct known);
     start_epoch(next_id);
-}
-
-bool intern_is_current(uint32_t stack)
-{
-    return stack && stack >= __atomic_load_n(&epoch_start, __ATOMIC_RELAXED);
 }

@@ -2,6 +2,7 @@
 
 #include "format/hash.h"
 #include "stacks/capture.h"
+#include "system/hot.h"
 
 /* A set is searched whole. */
 enum {
@@ -47,7 +48,7 @@ void loan_make(uint64_t task)
     __atomic_store_n(&loan->task, task, __ATOMIC_RELEASE);
 }
 
-uint32_t loan_stack_for(uint64_t task, uint32_t fallback)
+HOT uint32_t loan_stack_for(uint64_t task, uint32_t fallback)
 {
     const struct loan *loan = task ? find_loan(task) : NULL;
     if (!loan)

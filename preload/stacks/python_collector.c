@@ -2,6 +2,7 @@
 
 #include "format/array.h"
 #include "stacks/python_stack.h"
+#include "system/hot.h"
 
 #include <string.h>
 
@@ -24,7 +25,7 @@ enum {
 };
 
 static const int NEVER = 0;
-static const int *collecting;
+static HOT_DATA const int *collecting;
 
 static const int *find_by_offsets(const uint64_t *runtime, const char *interpreter)
 {
@@ -49,11 +50,12 @@ static const int *find_by_pointer(const void *const *words)
     return &NEVER;
 }
 
-/* Python 3.10 frees its interpreter at the end, so there it must still be the main one. */
-static void *(*main_interpreter)(void);
+/* Python 3.10 frees its interpreter at the end, so there it must still be the main one. Later it is
+ * static data, and this is NULL. */
+static HOT_DATA void *(*main_interpreter)(void);
 static const void *found_in;
 
-static __attribute__((noinline)) const int *find(void)
+static COLD const int *find(void)
 {
     void *(*ask)(void) = image_first_symbol("PyInterpreterState_Main");
     const uint64_t *runtime = image_first_symbol("_PyRuntime");
@@ -61,19 +63,19 @@ static __attribute__((noinline)) const int *find(void)
     const int *flag = !interpreter                      ? &NEVER
                       : !memcmp(runtime, "xdebugpy", 8) ? find_by_offsets(runtime, interpreter)
                                                         : find_by_pointer(interpreter);
-    __atomic_store_n(&main_interpreter, ask, __ATOMIC_RELAXED);
+    __atomic_store_n(&main_interpreter, python_holds(interpreter) ? NULL : ask, __ATOMIC_RELAXED);
     __atomic_store_n(&found_in, interpreter, __ATOMIC_RELAXED);
     __atomic_store_n(&collecting, flag, __ATOMIC_RELEASE);
     return flag;
 }
 
-uint8_t python_collector_flag(void)
+HOT uint8_t python_collector_flag(void)
 {
     const int *flag = __atomic_load_n(&collecting, __ATOMIC_ACQUIRE);
     if (!flag)
         flag = python_is_attached() ? find() : &NEVER;
-    if (flag == &NEVER || __atomic_load_n(&main_interpreter, __ATOMIC_RELAXED)() !=
-                              __atomic_load_n(&found_in, __ATOMIC_RELAXED))
+    void *(*ask)(void) = __atomic_load_n(&main_interpreter, __ATOMIC_RELAXED);
+    if (ask && ask() != __atomic_load_n(&found_in, __ATOMIC_RELAXED))
         return 0;
     return __atomic_load_n(flag, __ATOMIC_RELAXED) == 1 ? FLAG_COLLECTED : 0;
 }

@@ -6,6 +6,7 @@
 #include "stacks/intern.h"
 #include "stacks/python_code.h"
 #include "stacks/python_exit.h"
+#include "system/hot.h"
 #include "system/thread.h"
 
 #include <errno.h>
@@ -26,11 +27,11 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint32_t attachment;
-static struct python_layout layout;
+static HOT_DATA uint32_t attachment;
+static HOT_DATA struct python_layout layout;
 static struct image interpreter;
-static void *(*own_thread_state)(void);
-static int (*is_finalizing)(void);
+static HOT_DATA void *(*own_thread_state)(void);
+static HOT_DATA int (*is_finalizing)(void);
 static int (*add_pending_call)(int (*)(void *), void *);
 static void (*real_code_dealloc)(void *);
 static void *code_type;
@@ -38,16 +39,13 @@ static void *code_type;
 /* A new code object can get a dead one's address. Each death changes the hash of the stacks that
  * pass through its bucket, so the cache cannot confuse the two. */
 static uint32_t deaths[CODE_BUCKETS];
-static uint32_t all_deaths;
+static HOT_DATA uint32_t all_deaths;
 
-/* Threads write these without a lock. A slot that two have written at once matches no hash. */
-static struct {
-    uint64_t hash_xor_stack;
-    uint64_t stack;
-} shortcuts[1 << SHORTCUT_BITS];
+static struct stack_slot shortcuts[1 << SHORTCUT_BITS];
 
 static uint32_t readers;
-static bool closed;
+static HOT_DATA bool closed;
+static HOT_DATA void *main_thread_state; /* where it is known not to move */
 static THREAD_LOCAL bool is_main_thread;
 
 static uint32_t *deaths_at(const void *code)
@@ -111,7 +109,7 @@ static enum attachment attach(void)
     return ATTACHED;
 }
 
-static __attribute__((noinline)) bool try_to_attach(void)
+static COLD bool try_to_attach(void)
 {
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
@@ -125,7 +123,7 @@ static __attribute__((noinline)) bool try_to_attach(void)
     return seen == ATTACHED;
 }
 
-bool python_is_attached(void)
+HOT bool python_is_attached(void)
 {
     uint32_t seen = __atomic_load_n(&attachment, __ATOMIC_ACQUIRE);
     return seen == UNTRIED ? try_to_attach() : seen == ATTACHED;
@@ -180,7 +178,7 @@ static bool is_shown(void *frame)
            instruction_of(frame, code) >= FIELD(int, code, layout.code_first_traceable);
 }
 
-static __attribute__((noinline)) uint32_t intern_frames(void *top, uint32_t stack, uint64_t hash)
+static COLD uint32_t intern_frames(void *top, uint32_t stack, uint64_t hash)
 {
     /* Static, under the intern lock: some threads have very little stack. */
     static void *frames[STACK_MAX_DEPTH];
@@ -233,20 +231,13 @@ static uint32_t recall_stack(void *top, uint32_t parent)
     for (void *frame = top; frame; frame = FIELD(void *, frame, previous))
         hash =
             ((hash << 27 | hash >> 37) + FIELD(uintptr_t, frame, instruction)) * 0x9e3779b97f4a7c15;
-    __auto_type slot = &shortcuts[hash >> (64 - SHORTCUT_BITS)];
-    uint64_t stack = __atomic_load_n(&slot->stack, __ATOMIC_ACQUIRE);
-    if ((__atomic_load_n(&slot->hash_xor_stack, __ATOMIC_RELAXED) ^ stack) == hash &&
-        intern_is_current(stack))
-        return stack;
-    stack = find_stack(top, parent);
-    __atomic_store_n(&slot->hash_xor_stack, hash ^ stack, __ATOMIC_RELAXED);
-    __atomic_store_n(&slot->stack, stack, __ATOMIC_RELEASE);
-    return stack;
+    struct stack_slot *slot = &shortcuts[hash >> (64 - SHORTCUT_BITS)];
+    uint32_t stack = stack_slot_recall(slot, hash);
+    return stack ? stack : stack_slot_keep(slot, hash, find_stack(top, parent));
 }
 
-static uint32_t read_stack(uint32_t parent)
+static HOT uint32_t read_stack(void *thread, uint32_t parent)
 {
-    void *thread = own_thread_state();
     void *top = thread ? FIELD(void *, thread, layout.thread_frame) : NULL;
     if (top && layout.cframe_frame >= 0)
         top = FIELD(void *, top, layout.cframe_frame);
@@ -268,11 +259,13 @@ static void leave_interpreter(void)
     __atomic_sub_fetch(&readers, 1, __ATOMIC_RELEASE);
 }
 
-uint32_t python_stack_capture(uint32_t parent)
+HOT uint32_t python_stack_capture(uint32_t parent)
 {
-    if (is_main_thread)
-        return read_stack(parent);
-    uint32_t stack = enter_interpreter() ? read_stack(parent) : parent;
+    if (is_main_thread) {
+        void *known = __atomic_load_n(&main_thread_state, __ATOMIC_RELAXED);
+        return read_stack(known ? known : own_thread_state(), parent);
+    }
+    uint32_t stack = enter_interpreter() ? read_stack(own_thread_state(), parent) : parent;
     leave_interpreter();
     return stack;
 }
@@ -287,6 +280,10 @@ bool python_call_soon(int (*function)(void *))
 void python_stack_trust_this_thread(void)
 {
     is_main_thread = true;
+    /* From 3.11 on, the first thread's state is part of the interpreter's static data. */
+    void *thread = own_thread_state();
+    if (python_holds(thread) && !__atomic_load_n(&closed, __ATOMIC_RELAXED))
+        __atomic_store_n(&main_thread_state, thread, __ATOMIC_RELAXED);
 }
 
 void python_stack_close(void)
@@ -296,6 +293,7 @@ void python_stack_close(void)
         POLL_US = 50
     };
     __atomic_store_n(&closed, true, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&main_thread_state, NULL, __ATOMIC_RELAXED);
     uint64_t deadline_us = monotonic_us() + PATIENCE_US;
     while (__atomic_load_n(&readers, __ATOMIC_SEQ_CST) && monotonic_us() < deadline_us)
         sleep_us(POLL_US);

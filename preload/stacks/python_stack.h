@@ -13,7 +13,7 @@ void python_look_again(void);
 /* The thread's frames on top of `parent`; `parent` itself when it has none. */
 uint32_t python_stack_capture(uint32_t parent);
 
-/* Whether the address is in the interpreter's own code. */
+/* Whether the address is in the interpreter's own code or static data. */
 bool python_holds(const void *address);
 
 /* From any thread, without the GIL: has the main thread call this between two bytecodes. Returns
