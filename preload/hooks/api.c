@@ -125,13 +125,14 @@ static const char *read_usage(const char *device, struct stormlog_usage *usage)
 }
 
 /* The meter tells a profile's blocks by their time, so no earlier one may share its microsecond. */
-static void wait_for_next_microsecond(void)
+static void let_time_pass(void)
 {
     enum {
-        MOST_LOOKS = 1000 /* a clock can be frozen, as by faketime */
+        MARGIN_US = 2,     /* the events' clock steps back a little when it is set again */
+        MOST_LOOKS = 10000 /* a clock can be frozen, as by faketime */
     };
-    uint64_t start_us = monotonic_us();
-    for (int look = 0; look < MOST_LOOKS && monotonic_us() == start_us; look++)
+    uint64_t end_us = recorder_time_us() + MARGIN_US;
+    for (int look = 0; look < MOST_LOOKS && recorder_time_us() < end_us; look++)
         continue;
 }
 
@@ -141,7 +142,7 @@ static uint64_t profile_begin(const char *label)
     if (!start_recording())
         return 0;
     uint64_t handle = __atomic_add_fetch(&last_handle, 1, __ATOMIC_RELAXED);
-    wait_for_next_microsecond();
+    let_time_pass();
     record_label(EVENT_PHASE_BEGIN, label, LABEL_OF_PHASE, handle);
     return handle;
 }

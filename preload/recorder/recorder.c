@@ -167,6 +167,11 @@ static inline void wake_drain_if_due(uint64_t position, uint32_t count)
         wake_drain();
 }
 
+uint64_t recorder_time_us(void)
+{
+    return event_clock_us() + clock_offset_us;
+}
+
 HOT void recorder_append(struct event *event)
 {
     if (event->kind >= EVENT_OOM && event->kind < EVENT_SHUTDOWN)
@@ -174,7 +179,7 @@ HOT void recorder_append(struct event *event)
     if (!thread_id)
         thread_id = syscall(SYS_gettid);
     event->thread = thread_id;
-    event->time_us = event_clock_us() + clock_offset_us;
+    event->time_us = recorder_time_us();
     uint64_t position;
     if (!claim(1, &position)) {
         __atomic_add_fetch(&ring->dropped_events, 1, __ATOMIC_RELAXED);

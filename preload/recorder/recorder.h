@@ -40,6 +40,9 @@ void recorder_call_at_start(void (*function)(void));
 uint64_t recorder_position(void);
 const char *recorder_directory(void);
 
+/* The time that an event of this thread would get now. */
+uint64_t recorder_time_us(void);
+
 /* Sets the event's time and thread. When this returns, the event outlives the process. */
 void recorder_append(struct event *event);
 
