@@ -1,5 +1,6 @@
 """What every row of the benchmark shares: its subjects, and how figures are printed."""
 
+import functools
 import json
 import os
 import statistics
@@ -36,6 +37,20 @@ def python(env: str = "torch") -> list[str]:
     return [sys.executable] if REAL else [str(ROOT / "test" / "simgpu"), "--env", env, "python"]
 
 
+def interpreter() -> str:
+    """PyTorch's Python itself, for a run that must not include the simulated GPU's launcher."""
+    ask = [*python(), "-c", "import sys; print(sys.executable)"]
+    return subprocess.check_output(ask, text=True).strip()
+
+
+@functools.cache
+def compiled(source: Path, name: str, *flags: str) -> str:
+    output = BUILD / "bench" / name
+    output.parent.mkdir(exist_ok=True)
+    subprocess.run(["cc", source, *flags, "-o", output], check=True)
+    return str(output)
+
+
 def packages_of(env: str) -> str:
     """For the PYTHONPATH of a subject that needs a peer."""
     prefix = subprocess.check_output([ROOT / "test" / "setup-env", env], text=True).strip()
@@ -66,7 +81,10 @@ class Subject:
     def ask(self, *request: str | int) -> dict[str, float]:
         assert self.process.stdin and self.process.stdout
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        answer: dict[str, float] = json.loads(self.process.stdout.readline())
+        line = self.process.stdout.readline()
+        if not line:
+            raise SystemExit(f"bench: a subject ended with {self.process.wait()} in {request}")
+        answer: dict[str, float] = json.loads(line)
         return answer
 
     def close(self) -> None:

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from measure import (
     BUILD,
@@ -14,6 +13,7 @@ from measure import (
     MIB,
     ROOT,
     Subject,
+    compiled,
     disk_bytes,
     environment,
     recorded_process,
@@ -36,18 +36,12 @@ def cost_of(name: str, *arguments: str) -> tuple[float, float]:
     return float(seconds), int(kib) / 1024
 
 
+def tensors_library() -> str:
+    return compiled(PROGRAMS / "tensors.c", "libtensors.so", "-O2", "-shared", "-fPIC")
+
+
 def generator() -> str:
-    folder = BUILD / "bench"
-    folder.mkdir(exist_ok=True)
-    library, program = folder / "libtensors.so", folder / "generate"
-    subprocess.run(
-        ["cc", "-O2", "-shared", "-fPIC", PROGRAMS / "tensors.c", "-o", library], check=True
-    )
-    subprocess.run(
-        ["cc", "-O1", "-g", HERE / "generate.c", library, "-o", program],
-        check=True,
-    )
-    return str(program)
+    return compiled(HERE / "generate.c", "generate", "-O1", "-g", tensors_library())
 
 
 def generate(directory: str, *arguments: int, **variables: str) -> None:
@@ -69,7 +63,7 @@ def analysis() -> None:
         peer.close()
         reader = Subject(None)
         rounds = []
-        for _ in range(3):
+        for _ in range(5):
             start = time.perf_counter()
             subprocess.run([tool("analyze"), "-o", os.devnull, directory], check=True)
             rounds.append((time.perf_counter() - start, reader.ask("attribute_snapshot", snapshot)))
@@ -104,8 +98,9 @@ def width() -> None:
             "0",
             str(blocks),
         ]
-        library = str(Path(generator()).parent / "libtensors.so")
-        variables = environment(directory, TENSORS_LIBRARY=library, PYTHONDONTWRITEBYTECODE="1")
+        variables = environment(
+            directory, TENSORS_LIBRARY=tensors_library(), PYTHONDONTWRITEBYTECODE="1"
+        )
         subprocess.run(program, env=variables, stdout=subprocess.DEVNULL, check=True)
 
     def ranks(directory: str, world: int) -> None:

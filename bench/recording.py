@@ -3,29 +3,52 @@
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 
 from measure import (
     MIB,
     Subject,
     disk_bytes,
     environment,
+    interpreter,
     packages_of,
-    python,
     recorded_process,
     scratch,
     show,
 )
 
 Round = list[dict[str, float]]
-ROUNDS = 21
-# Two processes differ by a few percent for life, by where their memory happens to lie.
-PROCESS_SETS = 3
+# Short rounds, so that a change in the machine's load falls on every subject alike.
+ROUNDS = 100
+# Two processes differ by a few percent for life, by where their memory happens to lie. So each
+# set of processes gives one value, the median of its rounds.
+PROCESS_SETS = 5
 
 
-def interleave(subjects: list[Subject], *request: str | int, rounds: int = ROUNDS) -> list[Round]:
+def show_sets(
+    label: str,
+    sets: list[list[Round]],
+    value: Callable[..., float],
+    digits: int = 0,
+    most: float | None = None,
+) -> None:
+    """`value` takes the subjects' nanoseconds in one round."""
+    medians = [
+        statistics.median(value(*(answer["ns"] for answer in one)) for one in rounds)
+        for rounds in sets
+    ]
+    show(label, medians, digits, most=most)
+
+
+def drain_ns(rounds: list[Round]) -> float:
+    """A mean, since the drain works in bursts."""
+    return statistics.mean(one[1]["drain_ns"] for one in rounds)
+
+
+def interleave(subjects: list[Subject], *request: str | int) -> list[Round]:
     """Asks each in turn, starting each round with the next, after one round to warm up."""
     results = []
-    for number in range(rounds + 1):
+    for number in range(ROUNDS + 1):
         order = [(number + index) % len(subjects) for index in range(len(subjects))]
         answers = {index: subjects[index].ask(*request) for index in order}
         results.append([answers[index] for index in range(len(subjects))])
@@ -52,72 +75,86 @@ def compare_with_history(
 ) -> None:
     sets = [time_pairs(ours, theirs, depths, pairs) for _ in range(PROCESS_SETS)]
     for index, depth in enumerate(depths):
-        rounds = [one for results in sets for one in results[index]]
-        added = [(own["ns"] - plain["ns"], peer["ns"] - plain["ns"]) for plain, own, peer in rounds]
+        at_depth = [results[index] for results in sets]
         print(f"Allocation and free with {ours} stacks, at Python depth {depth}")
-        show("with nothing on, ns", [one[0]["ns"] for one in rounds])
-        show(f'the history with stacks="{theirs}" adds, ns', [peer for _, peer in added])
-        show("stormlog adds, ns", [own for own, _ in added])
-        show("and on its own threads, ns", [statistics.mean(one[1]["drain_ns"] for one in rounds)])
-        show("stormlog / history", [own / peer for own, peer in added], 3, most=most)
+        show_sets("with nothing on, ns", at_depth, lambda plain, _, __: plain)
+        history = f'the history with stacks="{theirs}" adds, ns'
+        show_sets(history, at_depth, lambda plain, _, peer: peer - plain)
+        show_sets("stormlog adds, ns", at_depth, lambda plain, own, _: own - plain)
+        show("and on its own threads, ns", [drain_ns(rounds) for rounds in at_depth])
+        show_sets(
+            "stormlog / history",
+            at_depth,
+            lambda plain, own, peer: (own - plain) / (peer - plain),
+            3,
+            most,
+        )
 
 
 def allocation() -> None:
-    compare_with_history("python", "python", [30, 100], 30_000, 1 / 7)
+    compare_with_history("python", "python", [30, 100], 4_000, 1 / 7)
 
 
 def native() -> None:
-    compare_with_history("native", "all", [30], 5_000, 1 / 2)
+    compare_with_history("native", "all", [30], 4_000, 1 / 2)
 
 
-def compare_steps(
-    title: str, model: str, env: str, count: int, most: float, peers: dict[str, str] | None = None
-) -> None:
-    """`peers` gives each one's environment, or "" if the subject has it already."""
-    peers = peers or {}
+def time_steps(model: str, env: str, count: int, peers: dict[str, str]) -> list[Round]:
+    """The rounds of a plain process, a recorded one, and one for each peer."""
     with scratch() as directory:
         subjects = [Subject(None, env), Subject(directory, env)]
         for name, packages in peers.items():
             subjects.append(Subject(None, env, PYTHONPATH=packages and packages_of(packages)))
             subjects[-1].ask("train", model, 1)
             subjects[-1].ask("start_peer", name, directory)
-        rounds = interleave(subjects, "train", model, count, rounds=2 * ROUNDS - 1)
+        rounds = interleave(subjects, "train", model, count)
         for subject in subjects:
             subject.close()
         recorded_process(directory)
+    return rounds
 
-    def slowdown(index: int) -> list[float]:
-        return [100 * (one[index]["ns"] / one[0]["ns"] - 1) for one in rounds]
 
+def slowdown_of(index: int) -> Callable[..., float]:
+    return lambda *times_ns: 100 * (times_ns[index] / times_ns[0] - 1)
+
+
+def compare_steps(
+    title: str, model: str, env: str, count: int, most: float, peers: dict[str, str] | None = None
+) -> None:
+    """`peers` gives each one's environment, or "" if the subject has it already."""
+    sets = [time_steps(model, env, count, peers or {}) for _ in range(PROCESS_SETS)]
     print(title)
-    show("with nothing on, ms", [one[0]["ns"] / 1e6 for one in rounds], 2)
-    show("stormlog slows it by, %", slowdown(1), 1, most=most)
+    show_sets("with nothing on, ms", sets, lambda plain, *_: plain / 1e6, 2)
+    show_sets("stormlog slows it by, %", sets, slowdown_of(1), 1, most)
     show(
         "and uses on its own threads, %",
-        [statistics.mean(100 * one[1]["drain_ns"] / one[0]["ns"] for one in rounds)],
+        [
+            100 * drain_ns(rounds) / statistics.mean(one[0]["ns"] for one in rounds)
+            for rounds in sets
+        ],
         1,
     )
-    for index, name in enumerate(peers, 2):
-        show(f"{name} slows it by, %", slowdown(index), 1)
+    for index, name in enumerate(peers or {}, 2):
+        show_sets(f"{name} slows it by, %", sets, slowdown_of(index), 1)
 
 
 def gpt2() -> None:
-    compare_steps("A training step of GPT-2", "gpt2", "torch", 5, 2)
+    compare_steps("A training step of GPT-2", "gpt2", "torch", 1, 2)
 
 
 def cpu() -> None:
     peers = {"memray": "memray", "torch.profiler": "", "Python stormlog's tracker": "peer"}
     compare_steps(
-        "A small transformer's step on CPU tensors", "cpu_transformer", "torch", 3, 3, peers
+        "A small transformer's step on CPU tensors", "cpu_transformer", "torch", 1, 3, peers
     )
 
 
 def tensorflow() -> None:
-    compare_steps("A Keras training step", "keras_mlp", "tf", 20, 3)
+    compare_steps("A Keras training step", "keras_mlp", "tf", 6, 3)
 
 
 def jax() -> None:
-    compare_steps("A jitted JAX training step", "jax_mlp", "jax", 300, 3)
+    compare_steps("A jitted JAX training step", "jax_mlp", "jax", 100, 3)
 
 
 def start_up() -> None:
@@ -133,9 +170,6 @@ def start_up() -> None:
                 (seconds(command, None), seconds(command, directory)) for _ in range(count + 1)
             ][1:]
 
-    interpreter = subprocess.check_output(
-        [*python(), "-c", "import sys; print(sys.executable)"], text=True
-    )
     print("Starting a process")
     show(
         "`true` takes longer by, ms",
@@ -143,7 +177,7 @@ def start_up() -> None:
         2,
         most=1,
     )
-    imports = pairs([interpreter.strip(), "-c", "import torch"], 11)
+    imports = pairs([interpreter(), "-c", "import torch"], 11)
     show(
         "`import torch` takes longer by, %",
         [100 * (own / plain - 1) for plain, own in imports],

@@ -5,6 +5,7 @@ usage: run.py [--real] [ROW...]
 
 import sys
 
+import counting
 import reading
 import recording
 
@@ -24,6 +25,12 @@ ROWS = {
         reading.length,
         reading.width,
         reading.verdict,
+        counting.allocation_count,
+        counting.torch_count,
+        counting.tensorflow_count,
+        counting.jax_count,
+        counting.start_up_count,
+        counting.analysis_count,
     )
 }
 

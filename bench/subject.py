@@ -1,10 +1,12 @@
 """One side of a benchmark: a process that does what each line of its input asks."""
 
+import ctypes
 import functools
 import json
 import os
 import pickle
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -13,14 +15,16 @@ from typing import Any
 import steps
 
 kept: list[object] = []
+drain_marks_ns = [0]
 
 
 def timed(work: Callable[[], None], count: int) -> dict[str, float]:
     """Nanoseconds for each of `count` things that `work` does, and on stormlog's threads."""
-    drain_start, start = drain_ns(), time.perf_counter_ns()
+    start = time.perf_counter_ns()
     work()
     elapsed = time.perf_counter_ns() - start
-    return {"ns": elapsed / count, "drain_ns": (drain_ns() - drain_start) / count}
+    drain_marks_ns.append(drain_ns())  # the drain also works between two requests
+    return {"ns": elapsed / count, "drain_ns": (drain_marks_ns[-1] - drain_marks_ns[-2]) / count}
 
 
 def drain_ns() -> int:
@@ -60,6 +64,15 @@ def train(model: str, count: int) -> dict[str, float]:
             step()
 
     return timed(run, count)
+
+
+def counted(library: str, request: str, *arguments: object) -> dict[str, float]:
+    """Under callgrind, with counter.c."""
+    counter = ctypes.CDLL(library)
+    counter.counter_start()
+    globals()[request](*arguments)
+    counter.counter_stop()
+    return {}
 
 
 def record_history(stacks: str) -> dict[str, float]:
@@ -128,6 +141,9 @@ def attribute_snapshot(path: str) -> dict[str, float]:
     return {"ns": time.perf_counter_ns() - start, "entries": len(trace)}
 
 
+# glibc's locks and malloc are cheaper until a process has a second thread. A real job has those of
+# NVIDIA's driver or of OpenMP, and the plain subject would have none.
+threading.Thread(target=threading.Event().wait, daemon=True).start()
 answers, sys.stdout = sys.stdout, sys.stderr  # peers print
 for line in sys.stdin:
     request, *arguments = json.loads(line)

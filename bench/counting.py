@@ -1,0 +1,134 @@
+"""The same work in instructions, by callgrind, which a busy machine does not change."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from measure import (
+    HERE,
+    Subject,
+    compiled,
+    environment,
+    interpreter,
+    recorded_process,
+    scratch,
+    show,
+    tool,
+)
+
+# Python's hashes would otherwise change the work from one process to the next.
+STEADY = {"PYTHONHASHSEED": "0"}
+WARM_UP_COUNT = 3
+# In callgrind's file, a call of the drain's one function and the instructions spent inside.
+DRAIN_CALL = re.compile(r"^cfn=drain_step\ncalls=.*\n\S+ (\d+)", re.MULTILINE)
+
+
+def callgrind(folder: str, *options: str) -> list[str]:
+    output = f"--callgrind-out-file={folder}/counts"
+    return ["valgrind", "--tool=callgrind", "-q", "--compress-strings=no", output, *options]
+
+
+def take_counts(folder: str) -> tuple[int, int]:
+    """The instructions of the job and of the drain, from the one file that has been written."""
+    (path,) = [path for path in Path(folder).glob("counts*") if path.stat().st_size]
+    text = path.read_text(errors="replace")
+    path.unlink()
+    drain = sum(map(int, DRAIN_CALL.findall(text)))
+    return int(text.rpartition("totals:")[2]) - drain, drain
+
+
+class Counted:
+    """A subject under callgrind."""
+
+    def __init__(self, recorded: bool, env: str = "torch", **variables: str) -> None:
+        self.folder = scratch()
+        self.directory = f"{self.folder.name}/out" if recorded else None
+        under = callgrind(self.folder.name, "--instr-atstart=no")
+        self.subject = Subject(self.directory, env, under, **STEADY, **variables)
+
+    def count(self, *request: str | int) -> tuple[float, float]:
+        """For each of the things that the request does; its last word says how many."""
+        counter = compiled(HERE / "counter.c", "libcounter.so", "-O1", "-shared", "-fPIC")
+        self.subject.ask(*request[:-1], WARM_UP_COUNT)
+        self.subject.ask("counted", counter, *request)
+        job, own = take_counts(self.folder.name)
+        return job / int(request[-1]), own / int(request[-1])
+
+    def __enter__(self) -> "Counted":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.subject.close()
+        if self.directory:
+            recorded_process(self.directory)
+        self.folder.cleanup()
+
+
+def allocation_count() -> None:
+    pairs = 10_000
+    with Counted(False) as plain, Counted(False) as peer:
+        for ours, theirs, depths, most in [
+            ("python", "python", [30, 100], 1 / 7),
+            ("native", "all", [30], 1 / 2),
+        ]:
+            peer.subject.ask("record_history", theirs)
+            with Counted(True, STORMLOG_STACKS=ours) as own:
+                for depth in depths:
+                    (base, _), (job, drain), (history, _) = (
+                        one.count("allocate_at_depth", depth, pairs) for one in (plain, own, peer)
+                    )
+                    print(f"Instructions of an allocation and free, {ours} stacks, depth {depth}")
+                    show("with nothing on", [base])
+                    show(f'the history with stacks="{theirs}" adds', [history - base])
+                    show("stormlog adds", [job - base])
+                    show("and on its own threads", [drain])
+                    show("stormlog / history", [(job - base) / (history - base)], 3, most=most)
+
+
+def count_steps(env: str, models: list[tuple[str, int, float]]) -> None:
+    with Counted(False, env) as plain, Counted(True, env) as own:
+        for model, count, most in models:
+            (base, _), (job, drain) = (one.count("train", model, count) for one in (plain, own))
+            print(f"Instructions of a training step of {model}")
+            show("with nothing on", [base])
+            show("stormlog adds, %", [100 * (job / base - 1)], 2, most=most)
+            show("and on its own threads, %", [100 * drain / base], 2)
+
+
+def torch_count() -> None:
+    count_steps("torch", [("gpt2", 10, 2), ("cpu_transformer", 10, 3)])
+
+
+def tensorflow_count() -> None:
+    count_steps("tf", [("keras_mlp", 100, 3)])
+
+
+def jax_count() -> None:
+    """XLA's compiler has an instruction that valgrind 3.19 lacks and 3.27 has."""
+    count_steps("jax", [("jax_mlp", 1000, 3)])
+
+
+def whole_process(command: list[str], recorded: bool) -> int:
+    with scratch() as folder:
+        variables = environment(f"{folder}/out" if recorded else None, **STEADY)
+        subprocess.run([*callgrind(folder), *command], env=variables, check=True)
+        return sum(take_counts(folder))
+
+
+def start_up_count() -> None:
+    print("Instructions of starting a process")
+    plain, own = (whole_process(["/bin/true"], recorded) for recorded in (False, True))
+    show("`true`: stormlog adds", [own - plain])
+    command = [interpreter(), "-c", "import torch"]
+    plain, own = (whole_process(command, recorded) for recorded in (False, True))
+    show("`import torch`: stormlog adds, %", [100 * (own / plain - 1)], 2, most=1)
+
+
+def analysis_count() -> None:
+    with scratch() as directory:
+        subject = Subject(directory)
+        subject.ask("train", "cuda_transformer", 1400)
+        subject.close()
+        total = whole_process([tool("analyze"), "-o", "/dev/null", directory], False)
+        print("Instructions of analysing a CUDA transformer")
+        show("for each event", [total / recorded_process(directory)["events"]])
