@@ -1,12 +1,18 @@
 # make            builds build/lib/libstormlog.so and build/bin/stormlog-*; installs nothing
+# make install    installs them under PREFIX (/usr/local); make uninstall removes them
+# make dist       builds a wheel and a tarball that need only glibc 2.28, in build/dist
 # make demo       records a real PyTorch OOM
 # make test       runs the unit and end-to-end tests
-# make lint | sanitize | fuzz | soak | bench | gpu-check | format | clean
+# make test-install | test-aarch64 | compat | lint | sanitize | fuzz | soak | bench | gpu-check
+# make format | clean
 #
-# Every target but the first and clean installs what it needs, and says so.
+# The demo and the checks install what they need, and say so.
 
 VERSION := 0.1.0
+# Raise it when struct stormlog_library changes other than by growing.
+SONAME := libstormlog.so.0
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 WERROR ?=
 
@@ -26,17 +32,20 @@ CUDA_INCLUDE := $(dir $(firstword $(wildcard $(addsuffix /cuda.h,\
 CUPTI_FLAGS := $(if $(CUPTI_INCLUDE),\
 	-DHAVE_CUPTI $(addprefix -isystem ,$(CUPTI_INCLUDE) $(CUDA_INCLUDE)))
 
+# Without cairo there are no SVG and PNG plots, without ncurses no stormlog-top, and without libdw
+# no source lines for native frames. CAIRO=, NCURSES= and LIBDW= leave them out on purpose.
+CHECK_PACKAGES = CC='$(CC) $(CPPFLAGS) $(LDFLAGS)' scripts/packages check
+found = $(shell $(CHECK_PACKAGES) $(1) 2>/dev/null && echo yes)
+CAIRO := $(call found,cairo)
+NCURSES := $(call found,ncurses)
+LIBDW := $(call found,libdw)
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 FORMAT_OBJECTS := $(call objects,libstormlog/format/*.c)
 PRELOAD_OBJECTS := $(call objects,preload/*/*.c)
-CORE_OBJECTS := $(call objects,libstormlog/*/*.c tools/common/*.c)
-CORE_LIBRARIES := -lzstd -ljansson -ldw -ldl -lm
-
-# Without cairo there are no SVG and PNG plots, and without ncurses no stormlog-top.
-# CAIRO= and NCURSES= leave them out on purpose.
-found = $(shell CC='$(CC) $(CPPFLAGS)' scripts/packages check $(1) 2>/dev/null && echo yes)
-CAIRO := $(call found,cairo)
-NCURSES := $(call found,ncurses)
+CORE_OBJECTS := $(call objects,libstormlog/*/*.c tools/common/*.c \
+	libstormlog/replay/$(if $(LIBDW),with,without)_libdw/*.c)
+CORE_LIBRARIES := -lzstd -ljansson $(if $(LIBDW),-ldw) -ldl -lm
 LIBRARIES_top := -lncursesw
 LIBRARIES_report := $(if $(CAIRO),-lcairo)
 PARTS_report := tools/report/$(if $(CAIRO),plots,no_plots)/*.c
@@ -46,16 +55,17 @@ CORE := $(BUILD)/obj/core.a
 TOOL_SOURCES := $(filter-out $(if $(NCURSES),,tools/top.c),$(wildcard tools/*.c))
 TOOLS := $(patsubst tools/%.c,$(BUILD)/bin/stormlog-%,$(TOOL_SOURCES))
 
-.PHONY: all clean packages FORCE
+.PHONY: all install uninstall dist clean packages FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(PRELOAD) $(TOOLS)
 	$(if $(CAIRO),,@echo 'stormlog: built without SVG and PNG plots, which need libcairo2-dev' >&2)
 	$(if $(NCURSES),,@echo 'stormlog: built without stormlog-top, which needs libncurses-dev' >&2)
+	$(if $(LIBDW),,@echo 'stormlog: built without source lines for native frames, which need libdw-dev' >&2)
 
 packages:
-	@CC='$(CC) $(CPPFLAGS)' scripts/packages check build
+	@$(CHECK_PACKAGES) build
 
 $(BUILD)/obj/%.o: %.c Makefile | packages
 	@mkdir -p $(@D)
@@ -79,18 +89,33 @@ $(PRELOAD): $(PRELOAD_OBJECTS) $(FORMAT_OBJECTS) preload/libstormlog.map
 	$(COMPILE) -shared $(LDFLAGS) -o $@ $(filter %.o,$^) -l:libzstd.a -ldl \
 		-Wl,--version-script=preload/libstormlog.map,--exclude-libs,ALL,--gc-sections \
 		-Wl,--wrap=dl_iterate_phdr,--wrap=backtrace \
-		-Wl,-soname,libstormlog.so,-z,now,-z,relro,-z,nodelete,-z,noexecstack
+		-Wl,-soname,$(SONAME),-z,now,-z,relro,-z,nodelete,-z,noexecstack
 
-$(CORE): $(CORE_OBJECTS)
+$(CORE): $(CORE_OBJECTS) $(BUILD)/obj/LIBDW.flags
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) rcs $@ $(CORE_OBJECTS)
 
 # A tool is tools/NAME.c and, if it has parts of its own, tools/NAME/*.c.
-tool_parts = $(call objects,tools/$(1)/*.c $(PARTS_$(1)))
+# TOOL_PARTS and TOOL_LDFLAGS go into every tool, and not into the preload.
+tool_parts = $(call objects,tools/$(1)/*.c $(PARTS_$(1)) $(TOOL_PARTS))
 .SECONDEXPANSION:
 $(BUILD)/bin/stormlog-%: $(BUILD)/obj/tools/%.o $$(call tool_parts,$$*) $(CORE)
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $^ $(CORE_LIBRARIES) $(LIBRARIES_$*)
+	$(COMPILE) $(LDFLAGS) $(TOOL_LDFLAGS) -o $@ $^ $(CORE_LIBRARIES) $(LIBRARIES_$*)
+
+# In the environment, where a path needs no quoting.
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export VERSION := $(VERSION)
+install uninstall: export SONAME := $(SONAME)
+
+install: all
+	@packaging/install $(PRELOAD) $(TOOLS)
+
+uninstall:
+	@packaging/install --remove
+
+dist:
+	@python3 -B packaging/portable.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -2,15 +2,13 @@
 
 #include "format/files.h"
 #include "format/hash.h"
+#include "replay/module_file.h"
 #include "store/memory.h"
 
 #include <dlfcn.h>
-#include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* An open module holds a descriptor or two, and each rank of a job may have compiled its own. */
 enum {
@@ -19,21 +17,20 @@ enum {
 
 struct module {
     uint64_t key;
-    Dwfl *session;
-    Dwfl_Module *module; /* NULL if it is not here, or is another build */
+    struct module_file *file; /* NULL if it is not here, or is another build */
 };
 
 void symbols_init(struct symbols *symbols)
 {
     *symbols =
         (struct symbols){MAP_OF(struct symbol), MAP_OF(struct module), PTHREAD_MUTEX_INITIALIZER};
-    unsetenv("DEBUGINFOD_URLS"); /* libdw would go to the network for each module */
+    module_files_prepare();
 }
 
 static void close_modules(struct symbols *symbols)
 {
     map_each (struct module, module, &symbols->modules)
-        dwfl_end(module->session);
+        module_file_close(module->file);
     map_free(&symbols->modules);
 }
 
@@ -49,36 +46,33 @@ void symbols_free(struct symbols *symbols)
     close_modules(symbols);
 }
 
-static bool has_build_id(Dwfl_Module *module, const char *build_id)
+static bool has_build_id(struct module_file *file, const char *build_id)
 {
-    const unsigned char *bits;
-    GElf_Addr address;
-    int count = dwfl_module_build_id(module, &bits, &address);
+    const unsigned char *bytes;
+    size_t count = module_file_build_id(file, &bytes);
     char text[2 * 32 + 1] = "";
-    for (int index = 0; index < MIN_OF(count, 32); index++)
-        snprintf(text + index * 2, 3, "%02x", bits[index]);
+    for (size_t index = 0; index < MIN_OF(count, 32); index++)
+        snprintf(text + index * 2, 3, "%02x", bytes[index]);
     return !strcmp(text, build_id);
 }
 
-static Dwfl_Module *open_module(struct symbols *symbols, const char *path, const char *build_id)
+static struct module_file *open_module(struct symbols *symbols, const char *path,
+                                       const char *build_id)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo};
     uint64_t key = hash_text(hash_text(0, path), build_id);
-    if (symbols->modules.items.count >= MOST_OPEN_MODULES && !map_find(&symbols->modules, key))
+    struct module *known = map_find(&symbols->modules, key);
+    if (known)
+        return known->file;
+    if (symbols->modules.items.count >= MOST_OPEN_MODULES)
         close_modules(symbols);
-    struct module *known = must(map_obtain(&symbols->modules, key));
-    if (known->session)
-        return known->module;
-    known->session = must(dwfl_begin(&callbacks));
-    int descriptor = file_open_regular(path);
-    Dwfl_Module *module =
-        descriptor < 0 ? NULL : dwfl_report_elf(known->session, path, path, descriptor, 0, true);
-    if (descriptor >= 0 && !module)
-        close(descriptor);
-    dwfl_report_end(known->session, NULL, NULL);
-    known->module = module && has_build_id(module, build_id) ? module : NULL;
-    return known->module;
+    struct module_file *file = module_file_open(path);
+    if (file && !has_build_id(file, build_id)) {
+        module_file_close(file);
+        file = NULL;
+    }
+    known = must(map_obtain(&symbols->modules, key));
+    known->file = file;
+    return file;
 }
 
 static char *demangle(const char *name)
@@ -92,65 +86,11 @@ static char *demangle(const char *name)
     return plain ? plain : must(strdup(name));
 }
 
-static Dwarf_Word attribute_of(Dwarf_Die *scope, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    dwarf_formudata(dwarf_attr(scope, name, &attribute), &value);
-    return value;
-}
-
-/* cuda_runtime.h wraps cudaMalloc and its kin in inline templates. Their caller is the place. */
-static const char *step_out_of_inlines(Dwfl_Module *module, struct symbol *symbol,
-                                       const char **file)
-{
-    Dwarf_Addr bias;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, symbol->offset, &bias);
-    Dwarf_Die *innermost = NULL;
-    Dwarf_Die *scopes = NULL;
-    Dwarf_Files *files;
-    int count = 0;
-    if (unit && dwarf_getscopes(unit, symbol->offset - bias, &innermost) > 0 &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0)
-        count = dwarf_getscopes_die(innermost, &scopes);
-    const char *inlined = NULL;
-    for (int index = 0; index < count && !inlined; index++) {
-        const char *name = dwarf_diename(&scopes[index]);
-        if (dwarf_tag(&scopes[index]) != DW_TAG_inlined_subroutine || !name)
-            continue;
-        if (starts_with(name, "cuda")) {
-            *file = dwarf_filesrc(files, attribute_of(&scopes[index], DW_AT_call_file), NULL, NULL);
-            symbol->line = attribute_of(&scopes[index], DW_AT_call_line);
-        } else {
-            inlined = name;
-        }
-    }
-    free(innermost);
-    free(scopes);
-    return inlined;
-}
-
 static void resolve(struct symbols *symbols, struct symbol *symbol)
 {
-    Dwfl_Module *module = open_module(symbols, symbol->module, symbol->build_id);
-    if (!module)
-        return;
-    Dwfl_Line *source = dwfl_module_getsrc(module, symbol->offset);
-    int line = 0;
-    const char *file = source ? dwfl_lineinfo(source, NULL, &line, NULL, NULL, NULL) : NULL;
-    symbol->line = line;
-    const char *name = file ? step_out_of_inlines(module, symbol, &file) : NULL;
-    GElf_Off offset;
-    GElf_Sym entry;
-    /* In a stripped module the nearest name before an address is some other function's. */
-    if (!name &&
-        (name = dwfl_module_addrinfo(module, symbol->offset, &offset, &entry, NULL, NULL, NULL)) &&
-        offset >= entry.st_size)
-        name = NULL;
+    struct module_file *file = open_module(symbols, symbol->module, symbol->build_id);
+    const char *name = file ? module_file_locate(file, symbol) : NULL;
     symbol->function = name ? demangle(name) : NULL;
-    const char *base = file && file[0] != '/' ? dwfl_line_comp_dir(source) : NULL;
-    if (file)
-        symbol->file = text_format("%s%s%s", base ? base : "", base ? "/" : "", file);
 }
 
 static struct symbol *obtain(struct symbols *symbols, const char *module, const char *build_id,
