@@ -1,6 +1,6 @@
 # Tests, checks and benchmarks. Included by the Makefile at the top.
 
-.PHONY: demo test unit e2e sanitize fuzz fuzzers soak lint format bench gpu-check
+.PHONY: demo test unit e2e test-install test-aarch64 compat sanitize fuzz fuzzers soak lint format bench gpu-check
 
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 15
@@ -35,6 +35,19 @@ unit: $(UNIT_TESTS)
 
 e2e: all
 	$(PYTEST) -n $(JOBS) --dist worksteal $(TESTS)
+
+test-install:
+	@scripts/packages install build demo ship
+	$(PYTEST) test/install/test_wheels.py test/install/test_make_install.py \
+		test/install/test_old_glibc.py test/install/test_workflow.py
+
+test-aarch64:
+	@scripts/packages install build demo clang aarch64
+	$(SUBMAKE) -s all
+	$(PYTEST) test/install/test_aarch64.py
+
+compat: all
+	STORMLOG_BUILD=$(BUILD) test/compat $(VERSIONS)
 
 # The frameworks take minutes to start under ASan, so one PyTorch test stands for them there.
 SANITIZED := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -1,15 +1,17 @@
 """Runs the commands of docs/recipes.md, with stand-ins for CI's runners, srun and docker."""
 
+import functools
 import os
 import re
 import shutil
+import subprocess
 import sys
 import textwrap
 from xml.etree import ElementTree
 
 import pytest
 from gates import PEAK, TABLE_LINE, job
-from harness import BUILD, MIB, PROGRAMS, ROOT, Workspace, simgpu, tensors_variables
+from harness import BUILD, LIBRARY, MIB, PROGRAMS, ROOT, Workspace, simgpu, tensors_variables
 
 pytestmark = pytest.mark.unsanitized
 
@@ -21,9 +23,19 @@ def blocks(heading):
     return re.findall(r"^```\w+\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
 
 
+@functools.cache
+def installed():
+    """The tree of `make install`, without its rebuild: other tests are using the build."""
+    tree = BUILD / "test" / f"programs-{os.getpid()}" / "installed"
+    settings = {"DESTDIR": str(tree), "PREFIX": "/", "VERSION": "0.0", "SONAME": "libstormlog.so.0"}
+    command = ["packaging/install", LIBRARY, *BUILD.glob("bin/*")]
+    subprocess.run(command, cwd=ROOT, env=os.environ | settings, check=True)
+    return tree
+
+
 def shell(work, script, status=0, gpu=None, **variables):
     """Runs it as CI does: the first command that fails ends it."""
-    folders = [BUILD / "bin", PROGRAMS / "stand_ins", os.path.dirname(sys.executable)]
+    folders = [installed() / "bin", PROGRAMS / "stand_ins", os.path.dirname(sys.executable)]
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
     command = ["bash", "-e", "-c", script]
     command = simgpu(*command, capacity=gpu) if gpu else command
