@@ -4,6 +4,12 @@ It talks to a preloaded libstormlog.so. Without one, marks and phases do nothing
 Unavailable, which says why.
 """
 
+import sys
+
+# The wheel installs under any Python 3, for the sake of its tools.
+if sys.version_info < (3, 10):  # noqa: UP036
+    raise ImportError("libstormlog needs Python 3.10 or later; the stormlog-* tools do not")
+
 from ._labels import mark, phase, step
 from ._library import Unavailable
 from ._profile import Profile, profile, profile_call

@@ -30,7 +30,7 @@ def check_venv(work, venv):
     assert said == f"{MIB} True\n"
     for page in ["stormlog", *TOOLS]:
         assert in_venv(venv, 'man -w "$1"', page, cwd=work.path).startswith(f"{venv}/share/man/")
-    assert "STORMLOG_MAX_SIZE" in in_venv(venv, "man 7 stormlog", cwd=work.path)
+    assert "STORMLOG_MAX_SIZE" in in_venv(venv, "man stormlog", cwd=work.path)
 
 
 def test_the_portable_wheel_installs_works_and_uninstalls(work, dist, tmp_path):
