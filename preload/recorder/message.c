@@ -52,15 +52,11 @@ bool message_first_about(enum trouble trouble)
 const char *trouble_key(enum trouble trouble)
 {
     static const char *const KEYS[TROUBLE_COUNT] = {
-        [TROUBLE_OUTPUT] = "trouble.output",
-        [TROUBLE_PYTHON] = "trouble.python",
-        [TROUBLE_TORCH] = "trouble.pytorch",
-        [TROUBLE_DRIVER] = "trouble.cuda",
-        [TROUBLE_HIP] = "trouble.hip",
-        [TROUBLE_CUPTI] = "trouble.cupti",
-        [TROUBLE_TENSORFLOW] = "trouble.tensorflow",
-        [TROUBLE_XLA] = "trouble.xla",
-        [TROUBLE_WATCHDOG] = "trouble.watchdog",
+        [TROUBLE_OUTPUT] = "trouble.output",     [TROUBLE_PYTHON] = "trouble.python",
+        [TROUBLE_UNWINDER] = "trouble.unwinder", [TROUBLE_TORCH] = "trouble.pytorch",
+        [TROUBLE_DRIVER] = "trouble.cuda",       [TROUBLE_HIP] = "trouble.hip",
+        [TROUBLE_CUPTI] = "trouble.cupti",       [TROUBLE_TENSORFLOW] = "trouble.tensorflow",
+        [TROUBLE_XLA] = "trouble.xla",           [TROUBLE_WATCHDOG] = "trouble.watchdog",
     };
     return KEYS[trouble];
 }

@@ -10,6 +10,7 @@ __attribute__((format(printf, 1, 2))) void message_print(const char *format, ...
 enum trouble {
     TROUBLE_OUTPUT,
     TROUBLE_PYTHON,
+    TROUBLE_UNWINDER,
     TROUBLE_TORCH,
     TROUBLE_DRIVER,
     TROUBLE_HIP,

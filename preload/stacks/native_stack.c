@@ -1,6 +1,7 @@
 #include "stacks/native_stack.h"
 
 #include "format/hash.h"
+#include "recorder/recorder.h"
 #include "stacks/intern.h"
 #include "stacks/python_stack.h"
 #include "system/procfs.h"
@@ -15,6 +16,9 @@ void native_stack_take(struct native_stack *stack)
 {
     int saved_errno = errno;
     stack->depth = backtrace(stack->returns, NATIVE_MAX_DEPTH);
+    if (!stack->depth)
+        recorder_trouble(TROUBLE_UNWINDER,
+                         "no native stacks: glibc cannot load libgcc_s.so.1 (install libgcc)");
     errno = saved_errno;
 }
 

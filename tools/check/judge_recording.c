@@ -8,7 +8,7 @@
 /* These cost stacks or a second witness, or else show as lost events. Any other means that a hook
  * missed memory. */
 static const char *const HARMLESS_TROUBLES[] = {"trouble.output", "trouble.python",
-                                                "trouble.cupti"};
+                                                "trouble.unwinder", "trouble.cupti"};
 
 static void doubt(struct verdict *verdict, const char *subject, char *message)
 {
