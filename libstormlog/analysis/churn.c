@@ -11,6 +11,8 @@ enum {
     FEWEST_RETRIES = 3,
     STEPS_PER_HARMFUL_RETRY = 10,
     FEWEST_CHURNING_STEPS = 10,
+    /* An allocation matters only as the end of a retry or of an empty_cache(). */
+    USUAL_INTERESTS = SEES_DRIVER_FREES | SEES_COLLECTED_FREES | SEES_THE_REST,
 };
 
 struct traffic {
@@ -86,12 +88,16 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
         churn->emptier = NULL;
         if (churn->any_refused && pool_is_pytorch_device(event->pool))
             end_request(churn, tracker, event);
+        if (!churn->any_refused)
+            watch_for(watch, &CHURN_DETECTOR, USUAL_INTERESTS);
     } else if (event->kind == EVENT_DRIVER_REFUSED && pool_memory(event->pool) == MEMORY_BACKING) {
         traffic_of(churn, pool_of(ALLOCATOR_PYTORCH, MEMORY_DEVICE, pool_device(event->pool)))
             ->was_refused = true;
         churn->any_refused = true;
+        watch_for(watch, &CHURN_DETECTOR, SEES_ALL);
     } else if (event->kind == EVENT_EMPTY_CACHE) {
         churn->emptier = touch->frame;
+        watch_for(watch, &CHURN_DETECTOR, SEES_ALL);
     } else if (event->kind == EVENT_POOL_SEGMENT_FREE && churn->emptier && !churn->any_refused) {
         note_release(traffic_of(churn, event->pool), churn->emptier, event->size_bytes,
                      tracker->position.step);
@@ -164,6 +170,5 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector CHURN_DETECTOR = {
-    sizeof(struct churn), SEES_ALLOCATIONS | SEES_FREES | SEES_THE_REST, start, on_step, on_event,
-    .finish = finish,
+    sizeof(struct churn), USUAL_INTERESTS, start, on_step, on_event, .finish = finish,
 };

@@ -65,9 +65,9 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
     struct collector *collector = self;
     const struct touch *touch = &watch->tracker->touch;
     const struct shape *shape = watch->tracker->shape;
-    (void)state;
+    (void)state, (void)event;
     /* A traceback is a cycle too, and held_after_oom speaks of that. */
-    if (!(event->flags & FLAG_COLLECTED) || touch->block.time_us >= collector->step_starts_us[0] ||
+    if (touch->block.time_us >= collector->step_starts_us[0] ||
         touch->block.time_us <= collector->last_oom_us ||
         habit_of(&shape->habits, touch->frame)->allocations < FEWEST_ALLOCATIONS ||
         category_of(shape, touch->frame, &touch->block) < MODEL_STATE_COUNT)
@@ -132,5 +132,6 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector COLLECTOR_DETECTOR = {
-    sizeof(struct collector), SEES_FREES, start, on_step, on_event, on_oom, .finish = finish,
+    sizeof(struct collector), SEES_COLLECTED_FREES, start, on_step, on_event, on_oom,
+    .finish = finish,
 };

@@ -15,80 +15,75 @@ static const struct detector *const TABLE[] = {
     &SAMPLED_DETECTOR,
 };
 
-struct detectors {
-    struct watch *watch;
-    void *selves[COUNT_OF(TABLE)];
-    uint32_t rows_by_sign[3]; /* a bit for each row that wants frees, the rest, allocations */
-    bool has_ended;
-};
+_Static_assert(COUNT_OF(TABLE) <= MOST_DETECTORS, "each row has a bit");
 
-struct detectors *detectors_start(struct watch *watch)
+void watch_for(struct watch *watch, const struct detector *detector, unsigned interests)
 {
-    struct detectors *detectors = must(calloc(1, sizeof *detectors));
-    static const enum interest BY_SIGN[] = {SEES_FREES, SEES_THE_REST, SEES_ALLOCATIONS};
-    detectors->watch = watch;
-    for (size_t row = 0; row < COUNT_OF(TABLE); row++) {
-        for (size_t index = 0; index < COUNT_OF(BY_SIGN); index++)
-            detectors->rows_by_sign[index] |=
-                TABLE[row]->interests & BY_SIGN[index] ? 1U << row : 0;
-        detectors->selves[row] = must(calloc(1, MAX_OF(TABLE[row]->size_bytes, 1)));
-        if (TABLE[row]->start)
-            TABLE[row]->start(detectors->selves[row], watch);
+    size_t row = 0;
+    while (TABLE[row] != detector)
+        row++;
+    for (int bit = 0; bit < INTEREST_COUNT; bit++) {
+        uint32_t *rows = &watch->rows_by_interest[bit];
+        *rows = interests & 1U << bit ? *rows | 1U << row : *rows & ~(1U << row);
     }
-    return detectors;
 }
 
-void detectors_on_step(struct detectors *detectors, const struct state *state)
+void detectors_start(struct watch *watch)
+{
+    for (size_t row = 0; row < COUNT_OF(TABLE); row++) {
+        watch->selves[row] = must(calloc(1, MAX_OF(TABLE[row]->size_bytes, 1)));
+        watch->handlers[row] = TABLE[row]->on_event;
+        watch_for(watch, TABLE[row], TABLE[row]->interests);
+        if (TABLE[row]->start)
+            TABLE[row]->start(watch->selves[row], watch);
+    }
+}
+
+void detectors_on_step(struct watch *watch, const struct state *state)
 {
     for (size_t row = 0; row < COUNT_OF(TABLE); row++)
         if (TABLE[row]->on_step)
-            TABLE[row]->on_step(detectors->selves[row], detectors->watch, state);
+            TABLE[row]->on_step(watch->selves[row], watch, state);
 }
 
-static void end(struct detectors *detectors, const struct state *state)
-{
-    for (size_t row = 0; !detectors->has_ended && row < COUNT_OF(TABLE); row++)
-        if (TABLE[row]->on_end)
-            TABLE[row]->on_end(detectors->selves[row], detectors->watch, state);
-    detectors->has_ended = true;
-}
-
-void detectors_on_event(struct detectors *detectors, const struct state *state,
-                        const struct event *event)
-{
-    if (event->kind == EVENT_SHUTDOWN)
-        end(detectors, state);
-    uint32_t rows = detectors->rows_by_sign[detectors->watch->tracker->touch.sign + 1];
-    for (; rows && !detectors->has_ended; rows &= rows - 1) {
-        int row = __builtin_ctz(rows);
-        TABLE[row]->on_event(detectors->selves[row], detectors->watch, state, event);
-    }
-}
-
-void detectors_on_oom(struct detectors *detectors, const struct state *state,
-                      struct oom_report *oom)
+void detectors_on_oom(struct watch *watch, const struct state *state, struct oom_report *oom)
 {
     for (size_t row = 0; row < COUNT_OF(TABLE); row++)
         if (TABLE[row]->on_oom)
-            TABLE[row]->on_oom(detectors->selves[row], detectors->watch, state, oom);
+            TABLE[row]->on_oom(watch->selves[row], watch, state, oom);
 }
 
-void detectors_on_glimpse(struct detectors *detectors, const struct state *state)
+void detectors_on_glimpse(struct watch *watch, const struct state *state)
 {
     for (size_t row = 0; row < COUNT_OF(TABLE); row++)
         if (TABLE[row]->on_glimpse)
-            TABLE[row]->on_glimpse(detectors->selves[row], detectors->watch, state);
+            TABLE[row]->on_glimpse(watch->selves[row], watch, state);
 }
 
-void detectors_finish(struct detectors *detectors, const struct state *state)
+void detectors_on_end(struct watch *watch, const struct state *state)
 {
-    end(detectors, state);
+    for (size_t row = 0; !watch->has_ended && row < COUNT_OF(TABLE); row++)
+        if (TABLE[row]->on_end)
+            TABLE[row]->on_end(watch->selves[row], watch, state);
+    watch->has_ended = true;
+    memset(watch->rows_by_interest, 0, sizeof watch->rows_by_interest);
+}
+
+void detectors_on_gap(struct watch *watch, const struct state *state)
+{
+    for (size_t row = 0; !watch->has_ended && row < COUNT_OF(TABLE); row++)
+        if (TABLE[row]->on_gap)
+            TABLE[row]->on_gap(watch->selves[row], watch, state);
+}
+
+void detectors_finish(struct watch *watch, const struct state *state)
+{
+    detectors_on_end(watch, state);
     for (size_t row = 0; row < COUNT_OF(TABLE); row++) {
         if (TABLE[row]->finish)
-            TABLE[row]->finish(detectors->selves[row], detectors->watch, state);
-        free(detectors->selves[row]);
+            TABLE[row]->finish(watch->selves[row], watch, state);
+        free(watch->selves[row]);
     }
-    free(detectors);
 }
 
 uint64_t room_of(const struct state *state, pool_id pool)

@@ -19,7 +19,7 @@ static void judge(struct watch *watch, const struct ledger *ledger)
         ledger->free_bytes + ledger->idle_bytes + ledger->waiting_bytes + pool->counters.live_bytes;
     reach_bytes =
         MAX_OF(reach_bytes + ledger->graph_pool_bytes, pool->counters.peak_reserved_bytes);
-    uint64_t spare_bytes = reach_bytes - MIN_OF(reach_bytes, pool->counters.peak_bytes);
+    uint64_t spare_bytes = less(reach_bytes, pool->counters.peak_bytes);
     if (spare_bytes >= ledger->total_bytes / HEADROOM_DIVISOR)
         return;
     /* A job that has met an OOM and gone on was looking for the limit. */

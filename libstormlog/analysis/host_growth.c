@@ -29,7 +29,7 @@ static uint64_t bytes_outside_tensors(const struct state *state)
     uint64_t bytes = state->host.resident_bytes;
     map_each (const struct pool, pool, &state->pools)
         if (pool_memory(pool->id) == MEMORY_HOST)
-            bytes -= MIN_OF(bytes, pool->peak_bytes);
+            bytes = less(bytes, pool->peak_bytes);
     return bytes;
 }
 
@@ -87,7 +87,7 @@ static void finish(void *self, struct watch *watch, const struct state *state)
     pool_id pool = pool_of(ALLOCATOR_NONE, MEMORY_HOST, 0);
     const struct host_sample *host = &state->host;
     uint64_t steps = watch->tracker->position.step;
-    uint64_t free_bytes = host->limit_bytes - MIN_OF(host->limit_bytes, host->cgroup_bytes);
+    uint64_t free_bytes = less(host->limit_bytes, host->cgroup_bytes);
     uint64_t steps_left = (uint64_t)ceil((double)free_bytes / growth.rate);
     struct finding *finding =
         finding_add(watch->process, "host_growth",

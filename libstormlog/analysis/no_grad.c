@@ -41,6 +41,7 @@ struct call {
 };
 
 struct no_grad {
+    bool has_model;
     struct map callers;
     struct call calls[THREAD_SLOTS];
 };
@@ -57,9 +58,13 @@ static void start(void *self, struct watch *watch)
     struct no_grad *no_grad = self;
     const struct shape *shape = &watch->process->shape;
     no_grad->callers = MAP_OF(struct caller);
-    array_each (struct frame *, frame, &shape->frames->all)
+    array_each (struct frame *, frame, &shape->frames->all) {
+        no_grad->has_model |= (*frame)->module_call != NULL;
         if ((*frame)->module_call && habit_of(&shape->habits, *frame)->freed_in_backward)
             caller_of(no_grad, (*frame)->module_call)->is_trained = true;
+    }
+    if (no_grad->has_model)
+        watch_for(watch, &NO_GRAD_DETECTOR, SEES_ALL);
 }
 
 static bool keeps_graph(const struct call *call)
@@ -94,6 +99,14 @@ static void on_pass(struct no_grad *self, uint64_t step)
     }
 }
 
+/* Half of a step's events are in its backward pass, which says nothing of a call. */
+static void follow_passes(void *self, struct watch *watch, const struct state *state)
+{
+    (void)state;
+    bool is_quiet = watch->tracker->backward_depth || !((struct no_grad *)self)->has_model;
+    watch_for(watch, &NO_GRAD_DETECTOR, is_quiet ? SEES_THE_REST : SEES_ALL);
+}
+
 static void on_event(void *self, struct watch *watch, const struct state *state,
                      const struct event *event)
 {
@@ -102,13 +115,16 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
     const struct touch *touch = &tracker->touch;
     struct call *call = &no_grad->calls[event->thread % THREAD_SLOTS];
     struct frame *line = touch->frame ? touch->frame->module_call : NULL;
-    (void)state;
-    if (event->kind == EVENT_BACKWARD_BEGIN) {
-        end_call(no_grad, call, tracker->position.step);
-        on_pass(no_grad, tracker->position.step);
+    if (!touch->sign) {
+        if (event->kind == EVENT_BACKWARD_BEGIN) {
+            end_call(no_grad, call, tracker->position.step);
+            on_pass(no_grad, tracker->position.step);
+        }
+        if (event->kind == EVENT_BACKWARD_BEGIN || event->kind == EVENT_BACKWARD_END)
+            follow_passes(self, watch, state);
+        return;
     }
-    if (!touch->sign || pool_allocator(touch->block.pool) != ALLOCATOR_PYTORCH ||
-        tracker->backward_depth)
+    if (pool_allocator(touch->block.pool) != ALLOCATOR_PYTORCH)
         return;
     bool counts = line && !(touch->block.flags & FLAG_NO_GRAD);
     if (touch->sign > 0 && line != call->line) {
@@ -120,10 +136,14 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
         return;
     if (!pool_is_host(touch->block.pool))
         call->pool = touch->block.pool;
-    call->allocated_bytes += touch->sign > 0 ? touch->block.size_bytes : 0;
-    call->kept.bytes += touch->sign > 0 ? touch->block.size_bytes
-                                        : -MIN_OF(call->kept.bytes, touch->block.size_bytes);
-    call->kept.blocks += touch->sign > 0 ? 1 : -MIN_OF(call->kept.blocks, 1);
+    if (touch->sign > 0) {
+        call->allocated_bytes += touch->block.size_bytes;
+        call->kept.bytes += touch->block.size_bytes;
+        call->kept.blocks++;
+    } else {
+        call->kept.bytes = less(call->kept.bytes, touch->block.size_bytes);
+        call->kept.blocks = less(call->kept.blocks, 1);
+    }
 }
 
 static const char ADVICE[] = "Run it under torch.no_grad() or torch.inference_mode(): "
@@ -221,10 +241,6 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector NO_GRAD_DETECTOR = {
-    sizeof(struct no_grad),
-    SEES_ALLOCATIONS | SEES_FREES | SEES_THE_REST,
-    start,
-    .on_event = on_event,
-    .on_oom = on_oom,
-    .finish = finish,
+    sizeof(struct no_grad), SEES_THE_REST,           start, .on_event = on_event, .on_oom = on_oom,
+    .finish = finish,       .on_gap = follow_passes,
 };

@@ -4,6 +4,7 @@
 #include "analysis/host_kill.h"
 #include "analysis/oom.h"
 #include "format/files.h"
+#include "format/size.h"
 #include "store/memory.h"
 
 #include <inttypes.h>
@@ -21,12 +22,14 @@ struct builder {
     struct array ooms;
     struct event recent[LAST_EVENTS];
     uint64_t recent_count;
+    uint64_t peak_resident_bytes;
     struct event last_host_allocation;
     struct map samples;
     struct array at_shutdown; /* struct pool_report */
     struct tracker tracker;
-    struct detectors *detectors;
+    struct watch watch;
     struct span_watcher *spans;
+    bool is_in_span;
     bool is_imported; /* its blocks are made up, so a span owns none */
 };
 
@@ -49,23 +52,30 @@ static const struct block *block_freed_by(const struct state *state, const struc
     }
 }
 
-static struct event with_block(const struct state *state, const struct event *event)
+/* `block` is the one that the event frees, or NULL. */
+static void fill_in(struct event *event, const struct block *block)
 {
-    struct event whole = *event;
-    const struct block *block = block_freed_by(state, event);
-    if (block) {
-        whole.pool = block->pool;
-        whole.size_bytes = event->size_bytes ? event->size_bytes : block->size_bytes;
-        whole.stack = block->stack;
-    }
-    return whole;
+    if (!block)
+        return;
+    event->pool = block->pool;
+    event->size_bytes = event->size_bytes ? event->size_bytes : block->size_bytes;
+    event->stack = block->stack;
 }
 
 struct sited_event event_with_site(struct frames *frames, const struct state *state,
                                    const struct event *event)
 {
-    struct event whole = with_block(state, event);
+    struct event whole = *event;
+    fill_in(&whole, block_freed_by(state, event));
     return (struct sited_event){whole, site_of(frames, state, whole.stack)};
+}
+
+static ALWAYS_INLINE void remember(struct builder *builder, const struct event *event,
+                                   const struct block *freed)
+{
+    struct event *recent = &builder->recent[builder->recent_count++ % LAST_EVENTS];
+    *recent = *event;
+    fill_in(recent, freed);
 }
 
 static int compare_pools(const void *left_item, const void *right_item)
@@ -134,14 +144,14 @@ static void describe_oom(struct oom_report *oom, struct builder *builder, const 
     oom->host = state->host;
     oom->last_events = ARRAY_OF(struct sited_event);
     uint64_t count = builder->recent_count;
-    for (uint64_t index = count - MIN_OF(count, LAST_EVENTS); index < count; index++) {
+    for (uint64_t index = less(count, LAST_EVENTS); index < count; index++) {
         const struct event *recent = &builder->recent[index % LAST_EVENTS];
         *(struct sited_event *)must(array_push(&oom->last_events)) =
             (struct sited_event){*recent, site_of(&builder->process->frames, state, recent->stack)};
     }
     oom->position = builder->tracker.position;
     oom_explain(oom, state, &builder->samples);
-    detectors_on_oom(builder->detectors, state, oom);
+    detectors_on_oom(&builder->watch, state, oom);
 }
 
 static void add_oom(struct builder *builder, const struct state *state, const struct event *event)
@@ -168,36 +178,80 @@ static void add_suspect(struct array *suspects, struct builder *builder, const s
     describe_oom(oom, builder, state);
 }
 
-static void observe(void *context, const struct state *state, const struct event *event)
+static void observe_allocation(struct builder *builder, const struct state *state,
+                               const struct event *event)
 {
-    struct builder *builder = context;
-    struct process_report *process = builder->process;
-    process->peak_resident_bytes = MAX_OF(process->peak_resident_bytes, state->host.resident_bytes);
-    if (tracker_observe(&builder->tracker, state, event))
-        detectors_on_step(builder->detectors, state);
-    detectors_on_event(builder->detectors, state, event);
-    if (!builder->is_imported)
+    struct watch *watch = &builder->watch;
+    watch->pool = map_find_recent(&state->pools, event->pool);
+    if (watch->pool && watch->pool->waiting_bytes)
+        detectors_on_event(watch, SEES_ALLOCATIONS_WHILE_WAITING, state, event);
+    else
+        detectors_on_event(watch, SEES_PLAIN_ALLOCATIONS, state, event);
+    if (builder->is_in_span)
         span_watcher_observe(builder->spans, state, event);
+    remember(builder, event, NULL);
+    if (pool_is_host(event->pool) && event->kind == EVENT_ALLOC)
+        builder->last_host_allocation = *event;
+}
+
+static void observe_free(struct builder *builder, const struct state *state,
+                         const struct event *event)
+{
+    if (event->flags & FLAG_COLLECTED)
+        detectors_on_event(&builder->watch, SEES_COLLECTED_FREES, state, event);
+    else if (event->kind == EVENT_DRIVER_FREE)
+        detectors_on_event(&builder->watch, SEES_DRIVER_FREES, state, event);
+    else
+        detectors_on_event(&builder->watch, SEES_PLAIN_FREES, state, event);
+    if (builder->is_in_span)
+        span_watcher_observe(builder->spans, state, event);
+    remember(builder, event, &builder->tracker.touch.block);
+}
+
+static NEVER_INLINE void observe_other(struct builder *builder, const struct state *state,
+                                       const struct event *event)
+{
+    detectors_on_event(&builder->watch, SEES_THE_REST, state, event);
+    builder->is_in_span =
+        !builder->is_imported && span_watcher_observe(builder->spans, state, event);
     if (event->kind == EVENT_DEVICE_PROCESS || event->kind == EVENT_DEVICE_SAMPLE) {
         device_samples_observe(&builder->samples, state, event);
         return;
     }
-    if (event->kind == EVENT_ALLOC && pool_is_host(event->pool))
-        builder->last_host_allocation = *event;
     if (event->kind == EVENT_OOM)
         add_oom(builder, state, event);
     if (event->kind == EVENT_SHUTDOWN) {
         free_pools(&builder->at_shutdown);
         builder->at_shutdown = report_pools(&builder->process->frames, state);
         take_ledgers(builder, state);
-        process->live_time_us = event->time_us;
+        builder->process->live_time_us = event->time_us;
     }
-    builder->recent[builder->recent_count++ % LAST_EVENTS] = with_block(state, event);
+    remember(builder, event, block_freed_by(state, event));
+}
+
+static void observe(void *context, const struct state *state, const struct event *event)
+{
+    struct builder *builder = context;
+    const struct tracker *tracker = &builder->tracker;
+    if (state->host.resident_bytes > builder->peak_resident_bytes)
+        builder->peak_resident_bytes = state->host.resident_bytes;
+    if (tracker_observe(&builder->tracker, state, event))
+        detectors_on_step(&builder->watch, state);
+    if (event->kind == EVENT_SHUTDOWN)
+        detectors_on_end(&builder->watch, state);
+    if (tracker->jumped)
+        detectors_on_gap(&builder->watch, state);
+    if (tracker->touch.sign > 0)
+        observe_allocation(builder, state, event);
+    else if (tracker->touch.sign < 0)
+        observe_free(builder, state, event);
+    else
+        observe_other(builder, state, event);
 }
 
 static void glimpse(void *context, const struct state *state)
 {
-    detectors_on_glimpse(((struct builder *)context)->detectors, state);
+    detectors_on_glimpse(&((struct builder *)context)->watch, state);
 }
 
 /* Python frees most tensors as it shuts down. What the job still held is what it had before. */
@@ -250,8 +304,8 @@ struct process_report *process_report_build(struct process *process,
     struct builder builder = {result, ARRAY_OF(struct oom_report), .samples = DEVICE_SAMPLES_EMPTY,
                               .at_shutdown = ARRAY_OF(struct pool_report)};
     tracker_init(&builder.tracker, &result->shape);
-    struct watch watch = {result, scope, &builder.tracker, &builder.ooms};
-    builder.detectors = detectors_start(&watch);
+    builder.watch = (struct watch){result, scope, &builder.tracker, &builder.ooms};
+    detectors_start(&builder.watch);
     builder.is_imported = facts_text(&process->facts, "imported");
     builder.spans = span_watcher_start(&result->frames);
     struct replay_plan plan = {scope->until_us, scope->ooms_only, &builder, observe,
@@ -270,7 +324,7 @@ struct process_report *process_report_build(struct process *process,
         take_ledgers(&builder, &state);
     }
     result->host = state.host;
-    result->peak_resident_bytes = MAX_OF(result->peak_resident_bytes, state.host.resident_bytes);
+    result->peak_resident_bytes = MAX_OF(builder.peak_resident_bytes, state.host.resident_bytes);
     result->totals = state.totals;
     result->lost_events = coverage_lost_events(&coverage, &state);
     result->absent_events = coverage.absent_events;
@@ -284,7 +338,7 @@ struct process_report *process_report_build(struct process *process,
     if (!judge_last_oom(&builder, &state, saw_the_end) && saw_the_end &&
         could_be_host_kill(process))
         add_suspect(suspects, &builder, &state);
-    detectors_finish(builder.detectors, &state);
+    detectors_finish(&builder.watch, &state);
     result->own_findings = result->findings.count;
     result->spans = span_watcher_finish(builder.spans, &state);
     result->facts = state.facts;

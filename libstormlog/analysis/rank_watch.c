@@ -29,14 +29,13 @@ struct rank_watch {
     struct map tally;    /* of this step's rises */
     pool_id pool;
     uint64_t step;
-    bool has_peers;
 };
 
 static void start(void *self, struct watch *watch)
 {
-    *(struct rank_watch *)self = (struct rank_watch){
-        MAP_OF(struct verdict), TALLY_EMPTY,
-        .has_peers = facts_number(&watch->process->process->facts, "world_size", 1) > 1};
+    *(struct rank_watch *)self = (struct rank_watch){MAP_OF(struct verdict), TALLY_EMPTY};
+    if (facts_number(&watch->process->process->facts, "world_size", 1) > 1)
+        watch_for(watch, &RANK_WATCH_DETECTOR, SEES_ALLOCATIONS | SEES_THE_REST);
 }
 
 static bool precedes_collective(const struct frame *line, const struct array *facts)
@@ -87,10 +86,9 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
     if (event->kind == EVENT_CONTEXT_CREATE && !process_report_context(process, event->pool))
         *(struct presence *)must(array_push(&process->contexts)) =
             (struct presence){event->pool, site_at(&process->frames, touch->frame)};
-    if (!ranks->has_peers || !touch->sign || !touch->frame ||
-        (pool_is_host(event->pool) && process->contexts.count))
+    if (!touch->sign || !touch->frame || (pool_is_host(event->pool) && process->contexts.count))
         return;
-    const struct pool *pool = map_find(&state->pools, event->pool);
+    const struct pool *pool = watch->pool;
     uint64_t peak_bytes = pool ? pool->peak_bytes : 0;
     uint64_t live_bytes = (pool ? pool->live_bytes : 0) + event->size_bytes;
     if (live_bytes <= peak_bytes + peak_bytes / NOTABLE_DIVISOR ||
@@ -116,6 +114,5 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector RANK_WATCH_DETECTOR = {
-    sizeof(struct rank_watch), SEES_ALLOCATIONS | SEES_THE_REST, start, .on_event = on_event,
-    .finish = finish,
+    sizeof(struct rank_watch), SEES_THE_REST, start, .on_event = on_event, .finish = finish,
 };

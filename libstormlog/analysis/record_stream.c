@@ -25,9 +25,7 @@ static void start(void *self, struct watch *watch)
 static void on_event(void *self, struct watch *watch, const struct state *state,
                      const struct event *event)
 {
-    const struct pool *pool = map_find(&state->pools, event->pool);
-    if (!pool || !pool->waiting_bytes)
-        return;
+    const struct pool *pool = watch->pool;
     struct delay *delay = must(map_obtain(self, event->pool));
     uint64_t busy_bytes = pool->live_bytes + pool->waiting_bytes + event->size_bytes;
     if (busy_bytes <= delay->busy_bytes + delay->busy_bytes / RELIST_DIVISOR)
@@ -73,5 +71,6 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector RECORD_STREAM_DETECTOR = {
-    sizeof(struct map), SEES_ALLOCATIONS, start, .on_event = on_event, .finish = finish,
+    sizeof(struct map), SEES_ALLOCATIONS_WHILE_WAITING, start, .on_event = on_event,
+    .finish = finish,
 };

@@ -39,6 +39,8 @@ static void start(void *self, struct watch *watch)
 {
     *(struct sampled *)self = (struct sampled){
         facts_text(&watch->process->process->facts, "imported"), MAP_OF(struct gauge)};
+    if (((struct sampled *)self)->is_imported)
+        watch_for(watch, &SAMPLED_DETECTOR, SEES_ALL);
 }
 
 static void take_samples(struct sampled *sampled, const struct state *state)
@@ -54,8 +56,7 @@ static void take_samples(struct sampled *sampled, const struct state *state)
             trend_fold(&gauge->outside);
         }
         trend_sample(&gauge->live, &gauge->ruler, pool->live_bytes);
-        trend_sample(&gauge->outside, &gauge->ruler,
-                     gauge->used_bytes - MIN_OF(gauge->used_bytes, pool->reserved_bytes));
+        trend_sample(&gauge->outside, &gauge->ruler, less(gauge->used_bytes, pool->reserved_bytes));
         if (pool->reserved_bytes > 2 * pool->live_bytes) {
             gauge->idle_samples++;
             gauge->idle_bytes = pool->reserved_bytes - pool->live_bytes;
@@ -68,8 +69,6 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
 {
     struct sampled *sampled = self;
     (void)watch;
-    if (!sampled->is_imported)
-        return;
     if (event->time_us != state->totals.time_us)
         take_samples(sampled, state);
     if (event->kind == EVENT_POOL_RESERVED)
@@ -205,8 +204,7 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 
 const struct detector SAMPLED_DETECTOR = {
     sizeof(struct sampled),
-    SEES_ALLOCATIONS | SEES_FREES | SEES_THE_REST,
-    start,
+    .start = start,
     .on_event = on_event,
     .finish = finish,
 };

@@ -26,8 +26,10 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
         struct maker *maker = must(map_obtain(&watch->segment_makers, pending->address));
         maker->frame = watch->tracker->touch.frame;
         pending->address = 0;
+        watch_for(watch, &SEGMENTS_DETECTOR, SEES_THE_REST);
     } else if (event->kind == EVENT_POOL_SEGMENT_ALLOC) {
         *pending = (struct pending){event->address, event->thread};
+        watch_for(watch, &SEGMENTS_DETECTOR, SEES_ALLOCATIONS | SEES_THE_REST);
     } else if (event->kind == EVENT_POOL_SEGMENT_FREE) {
         struct maker *maker = map_find(&watch->segment_makers, event->address);
         if (maker)
@@ -42,30 +44,15 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector SEGMENTS_DETECTOR = {
-    sizeof(struct pending), SEES_ALLOCATIONS | SEES_THE_REST, start, .on_event = on_event,
-    .finish = finish,
+    sizeof(struct pending), SEES_THE_REST, start, .on_event = on_event, .finish = finish,
 };
 
-/* The first segment that ends after the address. */
-static size_t index_at(const struct array *uses, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = uses->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const struct pool_segment *segment = array_at(uses, middle);
-        if (segment->address + segment->size_bytes <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* A block can span several mapped ranges of an expandable segment. */
-static void add_tenant(struct array *uses, const struct block *block, struct frame *frame)
+static void add_tenant(struct array *uses, const struct pool *pool, const struct block *block,
+                       struct frame *frame)
 {
     uint64_t end = block->address + block->size_bytes;
-    for (size_t index = index_at(uses, block->address); index < uses->count; index++) {
+    for (size_t index = pool_segment_index(pool, block->address); index < uses->count; index++) {
         struct segment_use *use = array_at(uses, index);
         const struct pool_segment *segment = &use->segment;
         if (segment->address >= end)
@@ -92,6 +79,7 @@ struct array segment_uses(const struct watch *watch, const struct state *state,
     }
     map_each (const struct block, block, &state->blocks[LAYER_TENSOR])
         if (uses.count && block->pool == pool->id)
-            add_tenant(&uses, block, frames_find(&watch->process->frames, state, block->stack));
+            add_tenant(&uses, pool, block,
+                       frames_find(&watch->process->frames, state, block->stack));
     return uses;
 }

@@ -15,12 +15,6 @@ struct span_run {
 void span_run_init(struct span_run *run, uint64_t span, const struct event *beginning);
 void span_run_free(struct span_run *run);
 
-static inline bool event_adds_block(const struct event *event)
-{
-    return event->kind == EVENT_ALLOC || event->kind == EVENT_DRIVER_ALLOC ||
-           event->kind == EVENT_HANDLE_CREATE;
-}
-
 /* `state` is the whole process's, just before the event. */
 void span_run_observe(struct span_run *run, const struct state *state, const struct event *event);
 

@@ -4,6 +4,7 @@
 #include "format/files.h"
 #include "format/hash.h"
 #include "format/label.h"
+#include "format/size.h"
 #include "store/memory.h"
 
 #include <stdlib.h>
@@ -107,7 +108,7 @@ static void close_run(struct span_watcher *watcher, const struct state *state, s
     struct span_run run = *(struct span_run *)array_at(&watcher->open, index);
     array_remove(&watcher->open, index);
     struct span *span = must(map_find(&watcher->spans, run.span));
-    span->duration_us += time_us - MIN_OF(run.start_us, time_us);
+    span->duration_us += less(time_us, run.start_us);
     if (span->kind != SPAN_TEST || !has_ended) {
         settle(watcher, state, &run, has_ended);
         return;
@@ -277,15 +278,15 @@ struct span_watcher *span_watcher_start(struct frames *frames)
     return watcher;
 }
 
-void span_watcher_observe(struct span_watcher *watcher, const struct state *state,
+bool span_watcher_observe(struct span_watcher *watcher, const struct state *state,
                           const struct event *event)
 {
     if (watcher->is_over)
-        return;
+        return false;
     /* Python frees nearly everything as it shuts down. What a test left is what is there before. */
     if (event->kind == EVENT_SHUTDOWN) {
         conclude(watcher, state);
-        return;
+        return false;
     }
     bool adds = event_adds_block(event);
     if (adds && watcher->open.count) /* now, since the state forgets the stacks of freed blocks */
@@ -294,11 +295,11 @@ void span_watcher_observe(struct span_watcher *watcher, const struct state *stat
         span_run_observe(run, state, event);
     if (watcher->has_last_test && !adds && event->kind != EVENT_OOM)
         span_run_observe(&watcher->last_test, state, event);
-    if (event->kind != EVENT_PHASE_BEGIN && event->kind != EVENT_PHASE_END)
-        return;
-    const struct frame *label = frames_find(watcher->frames, state, event->stack);
+    bool is_edge = event->kind == EVENT_PHASE_BEGIN || event->kind == EVENT_PHASE_END;
+    const struct frame *label = is_edge ? frames_find(watcher->frames, state, event->stack) : NULL;
     if (label && label->language == LANGUAGE_OPERATION)
         (event->kind == EVENT_PHASE_BEGIN ? begin : end)(watcher, state, event, label);
+    return watcher->open.count || watcher->has_last_test;
 }
 
 static int compare_starts(const void *left_item, const void *right_item)

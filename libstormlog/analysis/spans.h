@@ -55,6 +55,7 @@ const char *span_kind_name(enum span_kind kind);
 struct span_watcher;
 
 struct span_watcher *span_watcher_start(struct frames *frames);
-void span_watcher_observe(struct span_watcher *watcher, const struct state *state,
+/* Returns whether a span is under way. While none is, allocations and frees may be left out. */
+bool span_watcher_observe(struct span_watcher *watcher, const struct state *state,
                           const struct event *event);
 struct spans span_watcher_finish(struct span_watcher *watcher, const struct state *state);

@@ -88,10 +88,10 @@ static void on_step(void *self, struct watch *watch, const struct state *state)
 static void on_event(void *self, struct watch *watch, const struct state *state,
                      const struct event *event)
 {
-    struct rises *rises = map_find(&((struct spikes *)self)->by_pool, event->pool);
-    const struct pool *pool = rises ? map_find(&state->pools, event->pool) : NULL;
-    (void)watch;
-    if (pool)
+    struct rises *rises = map_recall(&((struct spikes *)self)->by_pool, event->pool);
+    const struct pool *pool = watch->pool;
+    (void)state;
+    if (rises && pool)
         rises->peak_bytes = MAX_OF(rises->peak_bytes, pool->live_bytes + event->size_bytes);
 }
 
@@ -159,7 +159,7 @@ static void on_oom(void *self, struct watch *watch, const struct state *state,
     bool is_first = !rises->failed_step;
     rises->failed_step = spikes->step;
     uint64_t needed_bytes = pool->live_bytes + oom->event.size_bytes;
-    uint64_t rise_bytes = needed_bytes - MIN_OF(needed_bytes, rises->start_bytes);
+    uint64_t rise_bytes = less(needed_bytes, rises->start_bytes);
     if (!oom->is_open || rises->steps < FEWEST_TYPICAL_STEPS ||
         !is_regular(shape, &oom->site, rises) ||
         (double)rise_bytes < FAILED_SPIKE_FACTOR * (double)typical_rise(rises))

@@ -1,10 +1,13 @@
 /* Not a kind of trouble: it fills in each pool's history by step, and its split into categories. */
 #include "analysis/detector.h"
+#include "format/hash.h"
+#include "format/size.h"
 
 #include <string.h>
 
 enum {
-    MOST_SAMPLES = 256
+    MOST_SAMPLES = 256,
+    KNOWN_BITS = 11
 };
 
 struct meter {
@@ -18,8 +21,19 @@ struct meter {
     uint64_t steps_per_sample;
 };
 
+/* A loop makes the same blocks in every step. */
+struct known_category {
+    const struct frame *frame;
+    uint64_t size_bytes;
+    uint64_t requested_bytes;
+    pool_id pool;
+    uint8_t category;
+    uint8_t flags;
+};
+
 struct meters {
     struct map by_pool;
+    struct known_category known[1 << KNOWN_BITS];
 };
 
 static void start(void *self, struct watch *watch)
@@ -28,7 +42,7 @@ static void start(void *self, struct watch *watch)
     ((struct meters *)self)->by_pool = MAP_OF(struct meter);
 }
 
-static struct meter *meter_of(struct meters *meters, pool_id pool)
+static NEVER_INLINE struct meter *meter_of(struct meters *meters, pool_id pool)
 {
     struct meter *meter = must(map_obtain(&meters->by_pool, pool));
     if (!meter->steps_per_sample) {
@@ -38,8 +52,10 @@ static struct meter *meter_of(struct meters *meters, pool_id pool)
     return meter;
 }
 
-static void recount(struct meters *meters, const struct shape *shape, const struct state *state)
+static void on_gap(void *self, struct watch *watch, const struct state *state)
 {
+    struct meters *meters = self;
+    const struct shape *shape = watch->tracker->shape;
     map_each (struct meter, meter, &meters->by_pool)
         memset(meter->categories, 0, sizeof meter->categories);
     map_each (const struct block, block, &state->blocks[LAYER_TENSOR]) {
@@ -101,10 +117,9 @@ static void on_step(void *self, struct watch *watch, const struct state *state)
     }
 }
 
-static void note_allocation(struct meter *meter, const struct watch *watch,
-                            const struct state *state, uint64_t size_bytes)
+static void note_allocation(struct meter *meter, const struct watch *watch, uint64_t size_bytes)
 {
-    const struct pool *pool = map_find(&state->pools, meter->pool);
+    const struct pool *pool = watch->pool;
     uint64_t live_bytes = (pool ? pool->live_bytes : 0) + size_bytes;
     struct step_sample *sample = latest_sample(meter);
     if (sample) {
@@ -119,31 +134,54 @@ static void note_allocation(struct meter *meter, const struct watch *watch,
     memcpy(meter->peak_categories, meter->categories, sizeof meter->categories);
 }
 
+static enum category category_of_touch(struct meters *meters, const struct tracker *tracker)
+{
+    const struct frame *frame = tracker->touch.frame;
+    const struct block *block = &tracker->touch.block;
+    if (!frame)
+        return CATEGORY_OTHER;
+    struct known_category *known =
+        &meters->known[hash_spread((uintptr_t)frame + block->size_bytes, 64 - KNOWN_BITS)];
+    if (!LIKELY(known->frame == frame && known->size_bytes == block->size_bytes &&
+                known->requested_bytes == block->requested_bytes && known->pool == block->pool &&
+                known->flags == block->flags))
+        *known = (struct known_category){frame,
+                                         block->size_bytes,
+                                         block->requested_bytes,
+                                         block->pool,
+                                         category_of(tracker->shape, frame, block),
+                                         block->flags};
+    return known->category;
+}
+
 static void on_event(void *self, struct watch *watch, const struct state *state,
                      const struct event *event)
 {
     struct meters *meters = self;
     const struct tracker *tracker = watch->tracker;
     const struct touch *touch = &tracker->touch;
-    if (tracker->jumped)
-        recount(meters, tracker->shape, state);
-    if (event->kind == EVENT_BACKWARD_END && !tracker->backward_depth)
-        note_model_state(meters, true);
-    if (!touch->sign)
+    (void)state;
+    if (!touch->sign) {
+        if (event->kind == EVENT_BACKWARD_END && !tracker->backward_depth)
+            note_model_state(meters, true);
         return;
-    struct meter *meter = meter_of(meters, touch->block.pool);
-    uint64_t *bytes = &meter->categories[category_of(tracker->shape, touch->frame, &touch->block)];
-    *bytes += touch->sign > 0 ? touch->block.size_bytes : -MIN_OF(*bytes, touch->block.size_bytes);
-    if (touch->sign > 0)
-        note_allocation(meter, watch, state, touch->block.size_bytes);
+    }
+    struct meter *meter = map_recall(&meters->by_pool, touch->block.pool);
+    meter = meter ? meter : meter_of(meters, touch->block.pool);
+    uint64_t *bytes = &meter->categories[category_of_touch(meters, tracker)];
+    if (touch->sign < 0) {
+        *bytes = less(*bytes, touch->block.size_bytes);
+        return;
+    }
+    *bytes += touch->block.size_bytes;
+    note_allocation(meter, watch, touch->block.size_bytes);
 }
 
 static void cap_gradients(uint64_t *categories, const struct meter *meter)
 {
     uint64_t most_bytes = meter->model_state[CATEGORY_GRADIENTS];
     most_bytes = most_bytes ? most_bytes : categories[CATEGORY_PARAMETERS];
-    uint64_t excess_bytes =
-        categories[CATEGORY_GRADIENTS] - MIN_OF(categories[CATEGORY_GRADIENTS], most_bytes);
+    uint64_t excess_bytes = less(categories[CATEGORY_GRADIENTS], most_bytes);
     categories[CATEGORY_GRADIENTS] -= excess_bytes;
     categories[CATEGORY_TEMPORARIES] += excess_bytes;
 }
@@ -209,12 +247,6 @@ static void finish(void *self, struct watch *watch, const struct state *state)
 }
 
 const struct detector STEPS_DETECTOR = {
-    sizeof(struct meters),
-    SEES_ALLOCATIONS | SEES_FREES | SEES_THE_REST,
-    start,
-    on_step,
-    on_event,
-    on_oom,
-    on_end,
-    finish,
+    sizeof(struct meters), SEES_ALL, start, on_step, on_event, on_oom, on_end, finish,
+    .on_gap = on_gap,
 };

@@ -32,8 +32,9 @@ static void on_event(void *self, struct watch *watch, const struct state *state,
     (void)watch, (void)state;
     if (event->kind != EVENT_ALLOC || pool_is_host(event->pool))
         return;
-    struct stream_use *use =
-        must(map_obtain(&streams->uses, hash_pair(event->pool, event->stream)));
+    uint64_t key = hash_pair(event->pool, event->stream);
+    struct stream_use *use = map_recall(&streams->uses, key);
+    use = use ? use : must(map_add(&streams->uses, key));
     use->last_allocation = ++streams->allocations;
 }
 

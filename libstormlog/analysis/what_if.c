@@ -1,5 +1,7 @@
 #include "analysis/what_if.h"
 
+#include "format/size.h"
+
 #include <stdlib.h>
 
 enum {
@@ -22,8 +24,7 @@ static uint64_t sufficient_size(const struct trial_plan *plan, struct cache_sett
                                 uint64_t least_bytes, uint64_t most_bytes)
 {
     struct array trials = TRIALS_EMPTY;
-    uint64_t stride_bytes =
-        round_up((most_bytes - MIN_OF(most_bytes, least_bytes)) / SIZES_TRIED + 1);
+    uint64_t stride_bytes = round_up(less(most_bytes, least_bytes) / SIZES_TRIED + 1);
     for (int size = 0; size <= SIZES_TRIED; size++) {
         settings.capacity_bytes = round_up(least_bytes) + size * stride_bytes;
         for (int order = 0; order < ORDER_COUNT; order++)
@@ -54,10 +55,8 @@ static void summarise(struct what_if *result, const struct trial *trials,
     result->peak_reserved_bytes = likeliest->model.peak_reserved_bytes;
     result->retries = likeliest->model.retries;
     result->failure = likeliest->failure;
-    result->headroom_bytes =
-        rematch
-            ? rematch->headroom_bytes
-            : result->capacity_bytes - MIN_OF(result->capacity_bytes, likeliest->peak_device_bytes);
+    result->headroom_bytes = rematch ? rematch->headroom_bytes
+                                     : less(result->capacity_bytes, likeliest->peak_device_bytes);
     result->least_reserved_bytes = UINT64_MAX;
     for (const struct trial *trial = trials; trial < trials + ORDER_COUNT; trial++) {
         result->orders_that_fit += trial_fits(trial);

@@ -79,7 +79,7 @@ static void encode_shape(struct encoder *encoder, const struct event *events, ui
         wire_number(&encoder->columns[COLUMN_NEW_SHAPES], fields[field]);
 }
 
-static void decode_new_shape(struct cursor *column, struct event *event)
+static NEVER_INLINE void decode_new_shape(struct cursor *column, struct event *event)
 {
     event->kind = cursor_number(column);
     event->flags = cursor_number(column);
@@ -154,42 +154,52 @@ const struct array *batch_encode(struct encoder *encoder, const struct batch *ba
     return frame_columns(encoder) ? encoder->columns : NULL;
 }
 
-static bool decode_events(struct batch *batch, struct cursor *columns, uint32_t *shapes)
+/* Decoding takes two loops, so that each has its cursors in registers. This one sets the count. */
+static NEVER_INLINE bool decode_shapes_and_times(struct array *events, struct cursor *columns,
+                                                 const struct event **shapes)
 {
-    struct event *events = batch->events.items;
-    uint64_t time_us = 0;
-    uint64_t last_address = 0;
-    uint32_t shape_count = 0;
-    uint32_t index = 0;
-    for (; cursor_left(&columns[COLUMN_TIMES]); index++) {
-        if (index == BATCH_MAX_EVENTS)
-            return false;
-        struct event *event = &events[index];
-        uint64_t shape = cursor_number(&columns[COLUMN_SHAPES]);
-        uint64_t distance = cursor_number(&columns[COLUMN_DISTANCES]);
-        if (shape > shape_count || distance > index + 1)
-            return false;
-        if (shape) {
-            *event = events[shapes[shape - 1]];
-        } else {
+    struct cursor numbers = columns[COLUMN_SHAPES];
+    struct cursor times = columns[COLUMN_TIMES];
+    struct event *event = events->items;
+    const struct event *end = event + MIN_OF(cursor_left(&times), BATCH_MAX_EVENTS);
+    uint64_t shape_count = 0;
+    for (uint64_t time_us = 0; cursor_left(&times) && event < end; event++) {
+        uint64_t shape = cursor_number(&numbers);
+        if (LIKELY(shape - 1 < shape_count)) {
+            *event = *shapes[shape - 1];
+        } else if (!shape) {
             decode_new_shape(&columns[COLUMN_NEW_SHAPES], event);
-            shapes[shape_count++] = index;
-        }
-        if (distance > NEW_UNALIGNED) {
-            event->address = events[index + 1 - distance].address;
+            shapes[shape_count++] = event;
         } else {
-            uint64_t step = unzigzag(cursor_number(&columns[COLUMN_NEW_ADDRESSES]));
+            return false;
+        }
+        time_us += cursor_number(&times);
+        event->time_us = time_us;
+    }
+    events->count = event - (struct event *)events->items;
+    return !cursor_left(&times) && !times.failed && !numbers.failed &&
+           !columns[COLUMN_NEW_SHAPES].failed;
+}
+
+static NEVER_INLINE bool decode_addresses(struct array *events, const struct cursor *columns)
+{
+    struct cursor distances = columns[COLUMN_DISTANCES];
+    struct cursor steps = columns[COLUMN_NEW_ADDRESSES];
+    struct event *event = events->items;
+    uint64_t last_address = 0;
+    for (size_t number = 1, count = events->count; number <= count; number++, event++) {
+        uint64_t distance = cursor_number(&distances);
+        if (distance > number)
+            return false;
+        if (distance > NEW_UNALIGNED) {
+            event->address = (event + 1 - distance)->address;
+        } else {
+            uint64_t step = unzigzag(cursor_number(&steps));
             last_address += distance == NEW_ALIGNED ? step << ALIGNMENT_BITS : step;
             event->address = last_address;
         }
-        time_us += cursor_number(&columns[COLUMN_TIMES]);
-        event->time_us = time_us;
     }
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        if (columns[column].failed)
-            return false;
-    batch->events.count = index;
-    return true;
+    return !distances.failed && !steps.failed;
 }
 
 bool batch_decode(struct batch *batch, struct cursor input)
@@ -201,11 +211,14 @@ bool batch_decode(struct batch *batch, struct cursor input)
     size_t most_events = MIN_OF(cursor_left(&columns[COLUMN_TIMES]), BATCH_MAX_EVENTS);
     if (input.failed || !array_reserve(&batch->events, most_events))
         return false;
-    uint32_t *shapes = calloc(most_events + 1, sizeof *shapes);
+    const struct event **shapes = malloc((most_events + 1) * sizeof(struct event *));
     const struct cursor *entries = &columns[COLUMN_ENTRIES];
-    bool decoded = shapes && decode_events(batch, columns, shapes) &&
+    bool decoded = shapes && decode_shapes_and_times(&batch->events, columns, shapes) &&
+                   decode_addresses(&batch->events, columns) &&
                    array_append(&batch->entries, entries->next, cursor_left(entries));
     free(shapes);
+    if (!decoded)
+        batch_clear(batch);
     return decoded;
 }
 

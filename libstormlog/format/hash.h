@@ -11,6 +11,12 @@ static inline uint64_t hash_pair(uint64_t left, uint64_t right)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* Fibonacci hashing, which spreads counters and aligned addresses more evenly than chance does. */
+static inline size_t hash_spread(uint64_t key, unsigned shift)
+{
+    return (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> shift;
+}
+
 static inline uint64_t hash_bytes(uint64_t seed, const void *data, size_t size_bytes)
 {
     const char *bytes = data;

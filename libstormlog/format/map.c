@@ -1,7 +1,6 @@
 #include "format/map.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static uint64_t key_of(const struct map *map, uint32_t slot_value)
 {
@@ -9,28 +8,18 @@ static uint64_t key_of(const struct map *map, uint32_t slot_value)
 }
 
 /* A collision costs a mispredicted branch, so a map is kept sparse while that costs little. */
-static bool is_crowded(const struct map *map)
+static size_t room_in_slots(const struct map *map)
 {
     enum {
         MOST_SPARSE_SLOTS = 1 << 15
     };
-    if (map->slot_count < MOST_SPARSE_SLOTS)
-        return map->items.count * 8 >= map->slot_count;
-    return map->items.count * 4 >= map->slot_count * 3;
+    size_t slot_count = map->last_slot + 1;
+    return slot_count < MOST_SPARSE_SLOTS ? slot_count / 8 : slot_count / 4 * 3;
 }
 
-/* The slot that holds the key, or the empty one where it belongs. */
-static inline size_t probe(const struct map *map, uint64_t key)
+static bool grow_slots(struct map *map)
 {
-    size_t slot = map_home(map, key);
-    while (map->slots[slot] && key_of(map, map->slots[slot]) != key)
-        slot = (slot + 1) & (map->slot_count - 1);
-    return slot;
-}
-
-static bool grow(struct map *map)
-{
-    size_t slot_count = map->slot_count ? map->slot_count * 2 : 16;
+    size_t slot_count = map->slots ? (map->last_slot + 1) * 2 : 16;
     uint32_t *slots = slot_count <= UINT32_MAX ? calloc(slot_count, sizeof *slots) : NULL;
     if (!slots) {
         map->items.failed = true;
@@ -38,30 +27,29 @@ static bool grow(struct map *map)
     }
     free(map->slots);
     map->slots = slots;
-    map->slot_count = slot_count;
+    map->last_slot = slot_count - 1;
     map->shift = 64 - __builtin_ctzl(slot_count);
     for (uint32_t value = 1; value <= map->items.count; value++)
-        slots[probe(map, key_of(map, value))] = value;
+        slots[map_seek(map, key_of(map, value)).slot] = value;
     return true;
 }
 
 void *map_add(struct map *map, uint64_t key)
 {
-    if (is_crowded(map) && !grow(map))
+    if (map->items.count >= room_in_slots(map) && !grow_slots(map))
         return NULL;
-    size_t slot = probe(map, key);
-    uint64_t *item = array_push(&map->items);
+    uint64_t *item = map->recent = array_push(&map->items);
     if (!item)
         return NULL;
     *item = key;
-    map->slots[slot] = map->items.count;
+    map->slots[map_seek(map, key).slot] = map->items.count;
+    map->most_items = MIN_OF(map->items.capacity, room_in_slots(map));
     return item;
 }
 
-/* Pulls later keys of the probe run back, so that no tombstones are needed. */
-static void close_hole(struct map *map, size_t hole)
+void map_close_hole(struct map *map, size_t hole)
 {
-    size_t mask = map->slot_count - 1;
+    size_t mask = map->last_slot;
     for (size_t slot = (hole + 1) & mask; map->slots[slot]; slot = (slot + 1) & mask) {
         size_t home = map_home(map, key_of(map, map->slots[slot]));
         if (((slot - home) & mask) >= ((slot - hole) & mask)) {
@@ -74,15 +62,8 @@ static void close_hole(struct map *map, size_t hole)
 
 void map_remove(struct map *map, void *item)
 {
-    size_t slot = probe(map, *(uint64_t *)item);
-    uint32_t value = map->slots[slot];
-    close_hole(map, slot);
-    uint32_t last = map->items.count;
-    if (value != last) {
-        map->slots[probe(map, key_of(map, last))] = value;
-        memcpy(item, array_at(&map->items, last - 1), map->items.item_bytes);
-    }
-    map->items.count--;
+    struct map_place place = {item, map_seek(map, *(uint64_t *)item).slot};
+    map_remove_at(map, place, map->items.item_bytes);
 }
 
 void map_filter(struct map *map, bool (*keep)(void *item, void *context), void *context)
@@ -98,6 +79,5 @@ void map_free(struct map *map)
 {
     array_free(&map->items);
     free(map->slots);
-    map->slots = NULL;
-    map->slot_count = 0;
+    *map = (struct map){map->items};
 }

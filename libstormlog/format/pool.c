@@ -1,17 +1,11 @@
 #include "format/pool.h"
 
-void pool_set_reserved(struct pool *pool, uint64_t reserved_bytes)
-{
-    pool->reserved_bytes = reserved_bytes;
-    pool->peak_reserved_bytes = MAX_OF(pool->peak_reserved_bytes, reserved_bytes);
-}
-
 static uint64_t end_of(const struct pool_segment *segment)
 {
     return segment->address + segment->size_bytes;
 }
 
-static size_t first_ending_after(const struct pool *pool, uint64_t address)
+size_t pool_segment_index(const struct pool *pool, uint64_t address)
 {
     size_t low = 0;
     size_t high = pool->segments.count;
@@ -38,13 +32,13 @@ void pool_add_segment(struct pool *pool, const struct pool_segment *segment)
         return;
     /* There is an overlap only where a free was lost. */
     pool_remove_range(pool, segment->address, segment->size_bytes);
-    insert(pool, first_ending_after(pool, segment->address), *segment);
+    insert(pool, pool_segment_index(pool, segment->address), *segment);
 }
 
 void pool_remove_range(struct pool *pool, uint64_t address, uint64_t size_bytes)
 {
     uint64_t end = address + size_bytes;
-    size_t index = first_ending_after(pool, address);
+    size_t index = pool_segment_index(pool, address);
     while (address < end && index < pool->segments.count) {
         struct pool_segment old = *(struct pool_segment *)array_at(&pool->segments, index);
         if (old.address >= end)

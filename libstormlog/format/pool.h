@@ -35,7 +35,14 @@ enum {
     POOL_STORED_NUMBERS = offsetof(struct pool, peak_serial) / sizeof(uint64_t)
 };
 
-void pool_set_reserved(struct pool *pool, uint64_t reserved_bytes);
+static inline void pool_set_reserved(struct pool *pool, uint64_t reserved_bytes)
+{
+    pool->reserved_bytes = reserved_bytes;
+    pool->peak_reserved_bytes = MAX_OF(pool->peak_reserved_bytes, reserved_bytes);
+}
+
+/* The index of the first segment that ends after the address; their count if none does. */
+size_t pool_segment_index(const struct pool *pool, uint64_t address);
 
 /* These two leave the counters to the caller. An expandable segment is unmapped in any pieces. */
 void pool_add_segment(struct pool *pool, const struct pool_segment *segment);

@@ -1,5 +1,7 @@
 #include "format/state.h"
 
+#include "format/size.h"
+
 void state_init(struct state *state)
 {
     *state = (struct state){
@@ -46,26 +48,34 @@ struct pool *state_obtain_pool(struct state *state, pool_id id)
 }
 
 /* Adds a block to its pool and its owner, or with a sign of -1 takes it from them. */
-static struct pool *account(struct state *state, const struct block *block, int64_t sign)
+static ALWAYS_INLINE struct pool *account(struct state *state, const struct block *block,
+                                          int64_t sign)
 {
-    struct pool *pool = state_obtain_pool(state, block->pool);
+    if (state->is_bare)
+        return NULL;
+    struct pool *pool = map_recall(&state->pools, block->pool);
+    if (!pool)
+        pool = state_obtain_pool(state, block->pool);
     struct owner *owner = map_obtain(&state->owners, owner_key(block->pool, block->stack));
     if (!pool || !owner)
         return NULL;
-    owner->saved = owner_at_peak(owner, pool);
-    owner->saved_serial = pool->peak_serial;
-    owner->live.bytes += sign * block->size_bytes;
+    if (owner->saved_serial != pool->peak_serial) {
+        owner->saved = owner->live;
+        owner->saved_serial = pool->peak_serial;
+    }
+    uint64_t bytes = sign * block->size_bytes;
+    owner->live.bytes += bytes;
     owner->live.blocks += sign;
-    pool->live_bytes += sign * block->size_bytes;
+    pool->live_bytes += bytes;
     pool->live_blocks += sign;
     if (!pool->caches)
         pool_set_reserved(pool, pool->live_bytes);
     return pool;
 }
 
-static void settle(struct state *state, const struct block *block)
+static ALWAYS_INLINE void settle(struct state *state, const struct block *block)
 {
-    if (!block->waiting) {
+    if (LIKELY(!block->waiting)) {
         account(state, block, -1);
         return;
     }
@@ -74,15 +84,18 @@ static void settle(struct state *state, const struct block *block)
         pool->waiting_bytes -= block->size_bytes;
 }
 
-static struct block *add_block(struct state *state, enum layer layer, const struct event *event)
+static ALWAYS_INLINE struct block *add_block(struct state *state, enum layer layer,
+                                             const struct event *event)
 {
-    size_t count_before = state->blocks[layer].items.count;
-    struct block *block = map_obtain(&state->blocks[layer], event->address);
+    struct map_place place = map_seek(&state->blocks[layer], event->address);
+    struct block *block = place.item;
+    if (LIKELY(!block))
+        block = map_add_at(&state->blocks[layer], place, event->address);
+    else /* its free was lost */
+        settle(state, block);
     if (!block)
         return NULL;
-    if (state->blocks[layer].items.count == count_before) /* its free was lost */
-        settle(state, block);
-    *block = block_made_by(event);
+    block_init(block, event);
     struct pool *pool = account(state, block, 1);
     if (!pool)
         return block;
@@ -97,23 +110,18 @@ static struct block *add_block(struct state *state, enum layer layer, const stru
     return block;
 }
 
-static void remove_block(struct state *state, enum layer layer, uint64_t address)
+static ALWAYS_INLINE void remove_block(struct state *state, enum layer layer, uint64_t address)
 {
-    struct block *block = map_find(&state->blocks[layer], address);
-    if (!block) {
+    struct map_place place = map_seek(&state->blocks[layer], address);
+    if (!place.item) {
         state->totals.unmatched_frees++;
         return;
     }
-    settle(state, block);
-    map_remove(&state->blocks[layer], block);
+    settle(state, place.item);
+    map_remove_at(&state->blocks[layer], place, sizeof(struct block));
 }
 
-static void apply_alloc(struct state *state, const struct event *event)
-{
-    add_block(state, LAYER_TENSOR, event);
-}
-
-static void apply_free(struct state *state, const struct event *event)
+static void apply_free_completed(struct state *state, const struct event *event)
 {
     remove_block(state, LAYER_TENSOR, event->address);
 }
@@ -141,7 +149,7 @@ static void apply_reservation(struct state *state, const struct event *event)
         reserved_bytes += event->size_bytes;
     } else if (event->kind == EVENT_POOL_SEGMENT_FREE) {
         pool_remove_range(pool, event->address, event->size_bytes);
-        reserved_bytes -= MIN_OF(event->size_bytes, reserved_bytes);
+        reserved_bytes = less(reserved_bytes, event->size_bytes);
     } else {
         reserved_bytes = event->size_bytes;
     }
@@ -242,31 +250,41 @@ static void apply_handle_unmap(struct state *state, const struct event *event)
 }
 
 static void (*const appliers[UINT8_MAX + 1])(struct state *, const struct event *) = {
-    [EVENT_ALLOC] = apply_alloc,
-    [EVENT_FREE] = apply_free,
-    [EVENT_FREE_REQUESTED] = apply_free_requested,
-    [EVENT_FREE_COMPLETED] = apply_free,
-    [EVENT_POOL_SEGMENT_ALLOC] = apply_reservation,
-    [EVENT_POOL_SEGMENT_FREE] = apply_reservation,
-    [EVENT_POOL_RESERVED] = apply_reservation,
-    [EVENT_OOM] = apply_oom,
-    [EVENT_DRIVER_ALLOC] = apply_driver_alloc,
-    [EVENT_DRIVER_FREE] = apply_driver_free,
-    [EVENT_HANDLE_CREATE] = apply_handle_create,
-    [EVENT_HANDLE_RETAIN] = apply_handle_retain,
-    [EVENT_HANDLE_RELEASE] = apply_handle_release,
-    [EVENT_HANDLE_MAP] = apply_handle_map,
-    [EVENT_HANDLE_UNMAP] = apply_handle_unmap,
-    [EVENT_CONTEXT_CREATE] = apply_context_create,
+    [EVENT_FREE_REQUESTED] = apply_free_requested,   [EVENT_FREE_COMPLETED] = apply_free_completed,
+    [EVENT_POOL_SEGMENT_ALLOC] = apply_reservation,  [EVENT_POOL_SEGMENT_FREE] = apply_reservation,
+    [EVENT_POOL_RESERVED] = apply_reservation,       [EVENT_OOM] = apply_oom,
+    [EVENT_DRIVER_ALLOC] = apply_driver_alloc,       [EVENT_DRIVER_FREE] = apply_driver_free,
+    [EVENT_HANDLE_CREATE] = apply_handle_create,     [EVENT_HANDLE_RETAIN] = apply_handle_retain,
+    [EVENT_HANDLE_RELEASE] = apply_handle_release,   [EVENT_HANDLE_MAP] = apply_handle_map,
+    [EVENT_HANDLE_UNMAP] = apply_handle_unmap,       [EVENT_CONTEXT_CREATE] = apply_context_create,
     [EVENT_CONTEXT_DESTROY] = apply_context_destroy,
 };
 
-void state_apply(struct state *state, const struct event *event)
+static ALWAYS_INLINE void apply(struct state *state, const struct event *event)
 {
     state->totals.events++;
     state->totals.time_us = event->time_us;
-    if (appliers[event->kind])
+    if (event->kind == EVENT_ALLOC)
+        add_block(state, LAYER_TENSOR, event);
+    else if (LIKELY(event->kind == EVENT_FREE))
+        remove_block(state, LAYER_TENSOR, event->address);
+    else if (appliers[event->kind])
         appliers[event->kind](state, event);
+}
+
+void state_apply(struct state *state, const struct event *event)
+{
+    apply(state, event);
+}
+
+void state_play(struct state *state, const struct event *events, size_t count,
+                event_observer *observe, void *context)
+{
+    for (; count; count--, events++) {
+        if (observe)
+            observe(context, state, events);
+        apply(state, events);
+    }
 }
 
 static bool keep_owner(void *item, void *context)
@@ -285,9 +303,10 @@ void state_tidy(struct state *state)
     if (!state->stacks.needs_sweep)
         return;
     map_filter(&state->owners, keep_owner, state);
-    map_each (struct block, block, &state->blocks[LAYER_TENSOR])
-        if (block->waiting)
-            stack_table_mark(&state->stacks, block->stack);
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        map_each (struct block, block, &state->blocks[layer])
+            if (block->waiting || state->is_bare)
+                stack_table_mark(&state->stacks, block->stack);
     stack_table_mark(&state->stacks, state->last_oom.stack);
     stack_table_sweep(&state->stacks);
 }

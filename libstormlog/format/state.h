@@ -35,19 +35,25 @@ struct block {
     bool waiting; /* freed, and still in use by a stream */
 };
 
-/* The block that an allocating event makes. */
-static inline struct block block_made_by(const struct event *event)
+static inline bool event_adds_block(const struct event *event)
 {
-    return (struct block){
-        .address = event->address,
-        .size_bytes = event->size_bytes,
-        .requested_bytes = event->detail,
-        .stream = event->stream,
-        .time_us = event->time_us,
-        .stack = event->stack,
-        .pool = event->pool,
-        .flags = event->flags,
-    };
+    return event->kind == EVENT_ALLOC || event->kind == EVENT_DRIVER_ALLOC ||
+           event->kind == EVENT_HANDLE_CREATE;
+}
+
+/* The block that an allocating event makes. It is filled in place, since the copy of a struct that
+ * was just written in small pieces stalls the processor. */
+static inline void block_init(struct block *block, const struct event *event)
+{
+    block->address = event->address;
+    block->size_bytes = event->size_bytes;
+    block->requested_bytes = event->detail;
+    block->stream = event->stream;
+    block->time_us = event->time_us;
+    block->stack = event->stack;
+    block->pool = event->pool;
+    block->flags = event->flags;
+    block->waiting = false;
 }
 
 struct mapping {
@@ -125,12 +131,21 @@ struct state {
     struct host_sample host;
     struct event last_oom;
     struct ending ending;
+    /* It follows the blocks alone, in half the time. Its pools and owners then mean nothing. */
+    bool is_bare;
 };
 
 void state_init(struct state *state);
 void state_free(struct state *state);
 
 void state_apply(struct state *state, const struct event *event);
+
+/* The state is as it was just before the event. */
+typedef void event_observer(void *context, const struct state *state, const struct event *event);
+
+/* Shows each event to `observe`, unless that is NULL, and then applies it. */
+void state_play(struct state *state, const struct event *events, size_t count,
+                event_observer *observe, void *context);
 
 /* Call between batches. Forgets the stacks of old epochs that nothing refers to any more. */
 void state_tidy(struct state *state);

@@ -25,17 +25,31 @@ static inline size_t cursor_left(const struct cursor *cursor)
     return cursor->end - cursor->next;
 }
 
-static inline uint64_t cursor_number(struct cursor *cursor)
+struct varint {
+    uint64_t value;
+    size_t size_bytes; /* 0 if it is cut short or too long */
+};
+
+struct varint varint_read(const uint8_t *bytes, size_t size_bytes);
+
+/* Nearly all take one byte or two. */
+static ALWAYS_INLINE uint64_t cursor_number(struct cursor *cursor)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && cursor->next != cursor->end; shift += 7) {
-        uint8_t byte = *cursor->next++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
+    const uint8_t *next = cursor->next;
+    if (LIKELY(next != cursor->end && next[0] < 0x80)) {
+        cursor->next++;
+        return next[0];
     }
-    cursor->failed = true;
-    return 0;
+    if (LIKELY(cursor_left(cursor) >= 2 && next[1] < 0x80)) {
+        cursor->next += 2;
+        return next[0] - 0x80 + (next[1] << 7);
+    }
+    struct varint varint = varint_read(next, cursor_left(cursor));
+    if (varint.size_bytes)
+        cursor->next += varint.size_bytes;
+    else
+        *cursor = (struct cursor){cursor->end, cursor->end, true};
+    return varint.value;
 }
 
 /* Reads a length, and returns a cursor over that many bytes. */

@@ -1,5 +1,6 @@
 #include "replay/device_samples.h"
 
+#include "format/size.h"
 #include "store/memory.h"
 
 /* As many as the recorder lists, twice over. */
@@ -18,7 +19,7 @@ uint64_t idle_driver_pool_bytes(const struct state *state, int device)
         if (block->flags & FLAG_STREAM_ORDERED && !pool_is_host(block->pool) &&
             pool_device(block->pool) == device)
             used_bytes += block->size_bytes;
-    return pools->reserved_bytes - MIN_OF(pools->reserved_bytes, used_bytes);
+    return less(pools->reserved_bytes, used_bytes);
 }
 
 uint64_t own_device_bytes(const struct state *state, int device)

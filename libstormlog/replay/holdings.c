@@ -1,5 +1,6 @@
 #include "replay/holdings.h"
 
+#include "format/size.h"
 #include "store/memory.h"
 
 #include <string.h>
@@ -94,7 +95,7 @@ void holdings_recount(struct holdings *holdings, struct timeline_pool *pool,
     /* After damage the counter can have more than the blocks. */
     const struct pool *counters = map_find(&state->pools, pool->id);
     uint64_t live_bytes = counters ? counters->live_bytes : 0;
-    holdings->categories[CATEGORY_OTHER] += live_bytes - MIN_OF(live_bytes, holdings->live_bytes);
+    holdings->categories[CATEGORY_OTHER] += less(live_bytes, holdings->live_bytes);
     holdings->live_bytes = live_bytes;
 }
 

@@ -31,7 +31,6 @@ struct loop_finder {
     struct map moves;
     struct map calls;
     struct frame *previous[THREAD_SLOTS];
-    uint64_t events;
     uint64_t bytes;
     uint64_t marks;
     struct frame *mark;
@@ -81,12 +80,16 @@ static uint64_t count_call(struct loop_finder *finder, enum beat beat, struct fr
     return key;
 }
 
+static bool is_own_work(const struct event *event, const struct frame *frame)
+{
+    return !(event->flags & FLAG_LENT_STACK) && frame->place &&
+           !(frame->traits & TRAITS_OF_BUILDING);
+}
+
 static void observe_work(struct loop_finder *finder, const struct event *event, struct frame *frame,
                          uint64_t number)
 {
     struct frame **previous = &finder->previous[event->thread % THREAD_SLOTS];
-    if (event->flags & FLAG_LENT_STACK || !frame->place || frame->traits & TRAITS_OF_BUILDING)
-        return;
     if (frame->traits & TRAIT_OPTIMIZER) {
         struct frame *entry = optimizer_entry(frame);
         if (entry->parent &&
@@ -107,38 +110,41 @@ static void end_pass(struct loop_finder *finder, uint64_t number)
     finder->last_pass_event = number;
 }
 
-static void observe_allocation(struct loop_finder *finder, const struct event *event,
+void loop_finder_on_allocation(struct loop_finder *finder, const struct event *event,
                                struct frame *frame, uint64_t number)
 {
     struct call *graph = finder->graph_key ? map_find(&finder->calls, finder->graph_key) : NULL;
     if (graph)
         graph->bytes += event->size_bytes;
     finder->bytes += event->size_bytes;
-    if (frame)
+    if (!frame)
+        return;
+    finder->trains |= frame->traits & TRAIT_BACKWARD;
+    if (is_own_work(event, frame))
         observe_work(finder, event, frame, number);
 }
 
-void loop_finder_observe(struct loop_finder *finder, const struct state *state,
-                         const struct event *event, const struct touch *touch)
+void loop_finder_on_free(struct loop_finder *finder, const struct event *event,
+                         const struct frame *frame)
 {
-    struct frame *frame = touch->frame;
-    uint64_t number = state->totals.events;
-    finder->events++;
-    if (touch->sign && frame && frame->traits & TRAIT_BACKWARD) {
-        finder->trains = true;
-        /* Autograd's own thread can free its last buffers after the pass has ended. */
-        finder->cleared |= touch->sign < 0 && !finder->backward_depth &&
-                           frame->language == LANGUAGE_OPERATION &&
-                           event->thread == finder->backward_thread;
-    }
-    if (touch->sign > 0) {
-        observe_allocation(finder, event, frame, number);
-    } else if (event->kind == EVENT_STEP) {
+    if (!(frame->traits & TRAIT_BACKWARD))
+        return;
+    finder->trains = true;
+    /* Autograd's own thread can free its last buffers after the pass has ended. */
+    finder->cleared |= !finder->backward_depth && frame->language == LANGUAGE_OPERATION &&
+                       event->thread == finder->backward_thread;
+}
+
+void loop_finder_on_other(struct loop_finder *finder, const struct event *event,
+                          struct frame *frame, uint64_t number)
+{
+    if (event->kind == EVENT_STEP) {
         finder->marks++;
         finder->mark = frame;
     } else if (event->kind == EVENT_GRAPH_CALL && frame) {
         finder->graph_key = count_call(finder, BEAT_GRAPH_CALL, frame, number);
-        observe_work(finder, event, frame, number);
+        if (is_own_work(event, frame))
+            observe_work(finder, event, frame, number);
     } else if (event->kind == EVENT_BACKWARD_BEGIN && !finder->backward_depth++) {
         finder->trains = true;
         finder->oom = NULL;
@@ -261,7 +267,8 @@ static struct frame *heaviest_repeater(const struct loop_finder *finder, const s
     return best;
 }
 
-static void find_main_loop(struct loop_finder *finder, struct loop *loop, struct array *habits)
+static void find_main_loop(struct loop_finder *finder, struct loop *loop, struct array *habits,
+                           uint64_t events)
 {
     struct call closer = choose_closer(finder);
     uint64_t steps = 0;
@@ -286,7 +293,7 @@ static void find_main_loop(struct loop_finder *finder, struct loop *loop, struct
         loop->beat = BEAT_REPEAT;
         steps = habit_of(habits, loop->frame)->repeats;
     }
-    loop->events_per_step = steps ? MAX_OF(finder->events / steps, 1) : 0;
+    loop->events_per_step = steps ? MAX_OF(events / steps, 1) : 0;
 }
 
 /* An evaluation can fill the device within one step of the training. */
@@ -307,10 +314,10 @@ static void find_last_loop(struct loop_finder *finder, struct loop *loop, struct
     }
 }
 
-struct loop loop_finder_finish(struct loop_finder *finder, struct array *habits)
+struct loop loop_finder_finish(struct loop_finder *finder, struct array *habits, uint64_t events)
 {
     struct loop loop = {BEAT_NONE};
-    find_main_loop(finder, &loop, habits);
+    find_main_loop(finder, &loop, habits, events);
     find_last_loop(finder, &loop, habits);
     loop.trains = finder->trains;
     map_free(&finder->moves);

@@ -41,8 +41,15 @@ enum {
 struct loop_finder;
 
 struct loop_finder *loop_finder_start(struct frames *frames);
-void loop_finder_observe(struct loop_finder *finder, const struct state *state,
-                         const struct event *event, const struct touch *touch);
 
-/* Gives the habits their roles, and frees the finder. */
-struct loop loop_finder_finish(struct loop_finder *finder, struct array *habits);
+/* One for each sign of a touch, with its frame. `number` counts the events before this one. */
+void loop_finder_on_allocation(struct loop_finder *finder, const struct event *event,
+                               struct frame *frame, uint64_t number);
+void loop_finder_on_other(struct loop_finder *finder, const struct event *event,
+                          struct frame *frame, uint64_t number);
+/* Only for a block that has a stack. */
+void loop_finder_on_free(struct loop_finder *finder, const struct event *event,
+                         const struct frame *frame);
+
+/* Gives the habits their roles, and frees the finder. `events` is how many the replay played. */
+struct loop loop_finder_finish(struct loop_finder *finder, struct array *habits, uint64_t events);

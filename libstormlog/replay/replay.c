@@ -1,6 +1,7 @@
 #include "replay/replay.h"
 
 #include "format/checkpoint.h"
+#include "format/size.h"
 #include "store/memory.h"
 #include "store/ring_reader.h"
 #include "store/segment_reader.h"
@@ -46,14 +47,14 @@ static void play_batch(struct player *player)
     const struct replay_plan *plan = player->plan;
     struct state *state = player->state;
     state_apply_entries(state, cursor_over(&player->batch.entries));
-    array_each (struct event, event, &player->batch.events) {
-        if (is_too_late(player, event->time_us)) {
-            player->done = true;
-            return;
-        }
-        if (plan->on_event)
-            plan->on_event(plan->context, state, event);
-        state_apply(state, event);
+    const struct event *events = player->batch.events.items;
+    size_t count = plan->until_us ? 0 : player->batch.events.count;
+    while (count < player->batch.events.count && !is_too_late(player, events[count].time_us))
+        count++;
+    state_play(state, events, count, plan->on_event, plan->context);
+    if (count < player->batch.events.count) {
+        player->done = true;
+        return;
     }
     state_tidy(state);
     if (state_ran_out_of_memory(state))
@@ -73,7 +74,7 @@ static void meet_checkpoint(struct player *player, const struct record_header *h
 {
     struct state *state = player->state;
     struct coverage *coverage = player->coverage;
-    uint64_t gap = header->events - MIN_OF(header->events, state->totals.events);
+    uint64_t gap = less(header->events, state->totals.events);
     player->checkpoint = CHECKPOINT_PAST;
     if (player->has_checkpoint && !gap && !coverage->stale &&
         header->ring_position == player->ring_position)
@@ -93,6 +94,7 @@ static void meet_checkpoint(struct player *player, const struct record_header *h
     state->facts = FACTS_EMPTY;
     state_free(state);
     state_init(state);
+    state->is_bare = player->plan->is_bare;
     state->facts = facts;
     state->totals.events = header->events;
     coverage->stale = true; /* until its last piece */
@@ -338,6 +340,7 @@ void replay_process(struct process *process, const struct replay_plan *plan, str
                     struct coverage *coverage)
 {
     state_init(state);
+    state->is_bare = plan->is_bare;
     *coverage = (struct coverage){.notes = ARRAY_OF(char *)};
     struct player player = {process, plan, state, coverage, BATCH_EMPTY};
     /* The ring first: whatever leaves it from now on is in a segment by the time we get there. */

@@ -11,11 +11,12 @@ struct replay_plan {
     uint64_t until_us; /* 0: to the end */
     bool ooms_only; /* skip the segments that neither hold an OOM nor lead up to one or the end */
     void *context;
-    /* Each may be NULL. The state is as it was just before the event. */
-    void (*on_event)(void *context, const struct state *state, const struct event *event);
-    void (*on_summary)(void *context, const struct state *state, const struct event *event);
+    /* Each may be NULL. */
+    event_observer *on_event;
+    event_observer *on_summary;
     /* With `ooms_only`, the checkpoints of a few dozen of the segments that are skipped. */
     void (*on_glimpse)(void *context, const struct state *state);
+    bool is_bare; /* see struct state */
 };
 
 /* How much of the process the replay saw. */

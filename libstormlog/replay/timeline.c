@@ -1,6 +1,7 @@
 #include "replay/timeline.h"
 
 #include "format/files.h"
+#include "format/size.h"
 #include "replay/device_samples.h"
 #include "replay/holdings.h"
 #include "replay/thinning.h"
@@ -187,7 +188,7 @@ static void take_in_block(struct timeline *timeline, const struct state *state,
 /* The last sample, brought up to date with what this process has done since. */
 static uint64_t device_used_bytes(const struct device_sample *sample, const struct state *state)
 {
-    uint64_t others_bytes = sample->used_bytes - MIN_OF(sample->used_bytes, sample->own_bytes);
+    uint64_t others_bytes = less(sample->used_bytes, sample->own_bytes);
     uint64_t used_bytes = others_bytes + own_device_bytes(state, sample->device);
     return sample->total_bytes ? MIN_OF(used_bytes, sample->total_bytes) : used_bytes;
 }
@@ -254,7 +255,8 @@ static void expect(struct timeline *timeline, const struct state *state, const s
     case EVENT_ALLOC:
     case EVENT_DRIVER_ALLOC:
     case EVENT_HANDLE_CREATE: {
-        struct block block = block_made_by(event);
+        struct block block;
+        block_init(&block, event);
         expect_block(timeline, state, &block, 1);
         break;
     }

@@ -9,6 +9,33 @@ struct touch {
     struct block block;  /* where the sign is not 0 */
 };
 
+static ALWAYS_INLINE void touch_block(struct touch *touch, struct frames *frames,
+                                      const struct state *state, int sign)
+{
+    uint32_t stack = touch->block.stack;
+    touch->sign = LIKELY(pool_memory(touch->block.pool) != MEMORY_BACKING) ? sign : 0;
+    touch->frame = stack ? frames_find(frames, state, stack) : NULL;
+}
+
 /* The state is as it was just before the event. The driver memory behind a pool has no sign. */
-void touch_of(struct touch *touch, struct frames *frames, const struct state *state,
-              const struct event *event);
+static ALWAYS_INLINE void touch_of(struct touch *touch, struct frames *frames,
+                                   const struct state *state, const struct event *event)
+{
+    const struct block *freed = NULL;
+    if (event->kind == EVENT_FREE || event->kind == EVENT_FREE_REQUESTED) {
+        freed = map_find(&state->blocks[LAYER_TENSOR], event->address);
+    } else if (LIKELY(event_adds_block(event))) {
+        block_init(&touch->block, event);
+        touch_block(touch, frames, state, 1);
+        return;
+    } else if (event->kind == EVENT_DRIVER_FREE) {
+        freed = map_find(&state->blocks[LAYER_DRIVER], event->address);
+    }
+    if (LIKELY(freed && !freed->waiting)) {
+        touch->block = *freed;
+        touch_block(touch, frames, state, -1);
+    } else {
+        touch->sign = 0;
+        touch->frame = event->stack ? frames_find(frames, state, event->stack) : NULL;
+    }
+}

@@ -1,5 +1,6 @@
 #include "replay/tracker.h"
 
+#include "format/size.h"
 #include "replay/traits.h"
 
 void tracker_init(struct tracker *tracker, struct shape *shape)
@@ -7,9 +8,12 @@ void tracker_init(struct tracker *tracker, struct shape *shape)
     *tracker = (struct tracker){.shape = shape};
 }
 
-static void jump(struct tracker *tracker, uint64_t missing_events)
+void tracker_jump(struct tracker *tracker, uint64_t event_number)
 {
+    uint64_t missing_events = less(event_number, tracker->next_event);
     uint64_t events_per_step = tracker->shape->loop.events_per_step;
+    tracker->jumped = true;
+    tracker->resumed_event = event_number;
     tracker->position.step += events_per_step ? missing_events / events_per_step : 0;
     tracker->backward_depth = 0;
     tracker->label_count = 0;
@@ -39,8 +43,8 @@ static bool turns(enum beat beat, const struct frame *line, const struct tracker
 }
 
 /* `roles` are the event's, and `entered` those that its thread did not have just before. */
-static bool follow_closer(struct tracker *tracker, const struct event *event, unsigned roles,
-                          unsigned entered)
+static ALWAYS_INLINE bool follow_closer(struct tracker *tracker, const struct event *event,
+                                        unsigned roles, unsigned entered)
 {
     const struct loop *loop = &tracker->shape->loop;
     bool is_pass = event->kind == EVENT_BACKWARD_BEGIN;
@@ -60,8 +64,7 @@ static bool follow_closer(struct tracker *tracker, const struct event *event, un
     return begins;
 }
 
-static bool follow_work(struct tracker *tracker, const struct state *state,
-                        const struct event *event)
+static ALWAYS_INLINE bool follow_work(struct tracker *tracker, const struct event *event)
 {
     const struct loop *loop = &tracker->shape->loop;
     const struct frame *frame = tracker->touch.frame;
@@ -75,7 +78,7 @@ static bool follow_work(struct tracker *tracker, const struct state *state,
         *previous = roles;
     }
     tracker->last_loop_turns =
-        state->totals.events > loop->last_since_event &&
+        loop->last_frame && tracker->next_event - 1 > loop->last_since_event &&
         turns(loop->last_beat, loop->last_frame, tracker, entered & ROLE_IN_LAST_LOOP);
     if (beat_has_closer(loop->beat))
         return follow_closer(tracker, event, roles, entered);
@@ -107,38 +110,38 @@ static enum phase phase_of(const struct tracker *tracker, const struct event *ev
     return tracker->is_closed && loop->trains && !in_graph ? PHASE_EVALUATION : PHASE_FORWARD;
 }
 
-bool tracker_observe(struct tracker *tracker, const struct state *state, const struct event *event)
+static void begin_step(struct tracker *tracker, const struct event *event)
 {
-    uint64_t number = state->totals.events;
-    tracker->jumped = number != tracker->next_event;
-    if (tracker->jumped) {
-        tracker->resumed_event = number;
-        jump(tracker, number - MIN_OF(number, tracker->next_event));
-    }
-    tracker->next_event = number + 1;
-    tracker->last_loop_turns = false;
-    touch_of(&tracker->touch, tracker->shape->frames, state, event);
-    if (tracker->touch.sign < 0)
-        return false;
+    tracker->position.step++;
+    tracker->position.phase = PHASE_FORWARD;
+    tracker->step_start_us = event->time_us;
+}
 
-    bool is_request = tracker->touch.sign > 0 || event->kind == EVENT_OOM;
+bool tracker_follow_request(struct tracker *tracker, const struct event *event)
+{
+    bool begins = follow_work(tracker, event);
+    if (begins)
+        begin_step(tracker, event);
+    tracker->position.phase = phase_of(tracker, event);
+    return begins;
+}
+
+bool tracker_follow_other(struct tracker *tracker, const struct event *event)
+{
     bool is_pass = event->kind == EVENT_BACKWARD_BEGIN;
     bool begins = event->kind == EVENT_STEP;
-    if (is_request || event->kind == EVENT_GRAPH_CALL || (is_pass && !tracker->backward_depth))
-        begins = follow_work(tracker, state, event);
-    if (begins) {
-        tracker->position.step++;
-        tracker->position.phase = PHASE_FORWARD;
-        tracker->step_start_us = event->time_us;
-    }
-    if (is_pass)
+    if (event->kind == EVENT_GRAPH_CALL || (is_pass && !tracker->backward_depth))
+        begins = follow_work(tracker, event);
+    if (begins)
+        begin_step(tracker, event);
+    if (is_pass) {
         tracker->backward_depth++;
-    else if (event->kind == EVENT_BACKWARD_END)
+        tracker->position.phase = PHASE_BACKWARD;
+    } else if (event->kind == EVENT_BACKWARD_END) {
         tracker->backward_depth -= tracker->backward_depth > 0;
-    else if (event->kind == EVENT_PHASE_BEGIN || event->kind == EVENT_PHASE_END)
+    } else if (event->kind == EVENT_PHASE_BEGIN || event->kind == EVENT_PHASE_END) {
         follow_labels(tracker, event);
-    if (is_request || is_pass)
-        tracker->position.phase = phase_of(tracker, event);
+    }
     return begins;
 }
 

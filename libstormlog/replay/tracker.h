@@ -43,9 +43,29 @@ struct tracker {
 
 void tracker_init(struct tracker *tracker, struct shape *shape);
 
+/* The parts of tracker_observe that a free does not need. */
+void tracker_jump(struct tracker *tracker, uint64_t event_number);
+bool tracker_follow_request(struct tracker *tracker, const struct event *event);
+bool tracker_follow_other(struct tracker *tracker, const struct event *event);
+
 /* Give it every event of the replay. Returns true if a step begins with this one. After a gap in
  * the recording the step is an estimate, from the number of events that are missing. */
-bool tracker_observe(struct tracker *tracker, const struct state *state, const struct event *event);
+static ALWAYS_INLINE bool tracker_observe(struct tracker *tracker, const struct state *state,
+                                          const struct event *event)
+{
+    uint64_t number = state->totals.events;
+    tracker->jumped = false;
+    tracker->last_loop_turns = false;
+    if (!LIKELY(number == tracker->next_event))
+        tracker_jump(tracker, number);
+    tracker->next_event = number + 1;
+    touch_of(&tracker->touch, tracker->shape->frames, state, event);
+    if (tracker->touch.sign < 0)
+        return false;
+    if (tracker->touch.sign > 0 || event->kind == EVENT_OOM)
+        return tracker_follow_request(tracker, event);
+    return tracker_follow_other(tracker, event);
+}
 
 /* As in JSON: "setup". */
 const char *phase_name(enum phase phase);

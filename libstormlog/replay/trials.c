@@ -281,19 +281,11 @@ static const struct pool_segment *segment_holding(const struct player *player,
                                                   const struct state *state, uint64_t address)
 {
     const struct pool *pool = map_find(&state->pools, player->plan->pool);
-    size_t low = 0;
-    size_t high = pool ? pool->segments.count : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct pool_segment *segment = array_at(&pool->segments, middle);
-        if (address < segment->address)
-            high = middle;
-        else if (address - segment->address >= segment->size_bytes)
-            low = middle + 1;
-        else
-            return segment;
-    }
-    return NULL;
+    size_t index = pool ? pool_segment_index(pool, address) : 0;
+    if (!pool || index == pool->segments.count)
+        return NULL;
+    const struct pool_segment *segment = array_at(&pool->segments, index);
+    return segment->address <= address ? segment : NULL;
 }
 
 /* No event says that a graph is gone, but only then does its pool give a segment back. */
