@@ -239,8 +239,10 @@ static void observe(void *context, const struct state *state, const struct event
         detectors_on_step(&builder->watch, state);
     if (event->kind == EVENT_SHUTDOWN)
         detectors_on_end(&builder->watch, state);
-    if (tracker->jumped)
+    if (tracker->jumped) {
+        device_samples_resume(&builder->samples, state);
         detectors_on_gap(&builder->watch, state);
+    }
     if (tracker->touch.sign > 0)
         observe_allocation(builder, state, event);
     else if (tracker->touch.sign < 0)
@@ -313,6 +315,7 @@ struct process_report *process_report_build(struct process *process,
     struct state state;
     struct coverage coverage;
     replay_process(process, &plan, &state, &coverage);
+    device_samples_resume(&builder.samples, &state); /* a checkpoint can be the last thing read */
 
     result->pools = report_pools(&result->frames, &state);
     if (result->live_time_us && !scope->until_us) {

@@ -94,6 +94,8 @@ bool checkpoint_write(const struct state *state, checkpoint_sink *sink, void *co
     put(&writer, losses_entry(&state->losses));
     put(&writer, host_sample_entry(&state->host));
     put(&writer, NUMBERS(ENTRY_LAST_OOM, oom->time_us, oom->pool, oom->stack, oom->size_bytes));
+    map_each (const struct last_sample, last, &state->last_samples)
+        put(&writer, row_entry(ENTRY_LAST_SAMPLE, last, sizeof *last));
     put_stacks(&writer, &state->stacks);
     put_pools(&writer, state);
     put_blocks(&writer, state);
@@ -155,6 +157,14 @@ static void load_mapping(struct state *state, const uint64_t *numbers)
         memcpy(mapping, numbers, sizeof *mapping);
 }
 
+static void load_last_sample(struct state *state, const uint64_t *numbers)
+{
+    struct last_sample *last =
+        numbers[0] <= UINT8_MAX ? map_obtain(&state->last_samples, numbers[0]) : NULL;
+    if (last)
+        memcpy(last, numbers, sizeof *last);
+}
+
 static void apply_entry(struct state *state, const struct entry *entry)
 {
     const uint64_t *numbers = entry->numbers;
@@ -193,6 +203,9 @@ static void apply_entry(struct state *state, const struct entry *entry)
         break;
     case ENTRY_MAPPING:
         load_mapping(state, numbers);
+        break;
+    case ENTRY_LAST_SAMPLE:
+        load_last_sample(state, numbers);
         break;
     case ENTRY_LAST_OOM:
         state->last_oom = (struct event){.kind = EVENT_OOM,

@@ -22,6 +22,7 @@ enum entry_tag {
     ENTRY_BLOCK = 20,
     ENTRY_MAPPING = 21,
     ENTRY_LAST_OOM = 22,
+    ENTRY_LAST_SAMPLE = 23,
 };
 
 enum {

@@ -10,6 +10,7 @@ void state_init(struct state *state)
         .pools = MAP_OF(struct pool),
         .owners = MAP_OF(struct owner),
         .mappings = MAP_OF(struct mapping),
+        .last_samples = MAP_OF(struct last_sample),
     };
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         state->blocks[layer] = MAP_OF(struct block);
@@ -24,14 +25,15 @@ void state_free(struct state *state)
     map_free(&state->pools);
     map_free(&state->owners);
     map_free(&state->mappings);
+    map_free(&state->last_samples);
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         map_free(&state->blocks[layer]);
 }
 
 bool state_ran_out_of_memory(const struct state *state)
 {
-    bool failed =
-        state->pools.items.failed || state->owners.items.failed || state->mappings.items.failed;
+    bool failed = state->pools.items.failed || state->owners.items.failed ||
+                  state->mappings.items.failed || state->last_samples.items.failed;
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         failed |= state->blocks[layer].items.failed;
     return failed;
@@ -249,6 +251,15 @@ static void apply_handle_unmap(struct state *state, const struct event *event)
     }
 }
 
+static void apply_device_sample(struct state *state, const struct event *event)
+{
+    int device = pool_device(event->pool);
+    struct last_sample *last = map_obtain(&state->last_samples, device);
+    if (last)
+        *last = (struct last_sample){device, event->time_us, event->address, event->size_bytes,
+                                     own_device_bytes(state, device)};
+}
+
 static void (*const appliers[UINT8_MAX + 1])(struct state *, const struct event *) = {
     [EVENT_FREE_REQUESTED] = apply_free_requested,   [EVENT_FREE_COMPLETED] = apply_free_completed,
     [EVENT_POOL_SEGMENT_ALLOC] = apply_reservation,  [EVENT_POOL_SEGMENT_FREE] = apply_reservation,
@@ -257,7 +268,7 @@ static void (*const appliers[UINT8_MAX + 1])(struct state *, const struct event 
     [EVENT_HANDLE_CREATE] = apply_handle_create,     [EVENT_HANDLE_RETAIN] = apply_handle_retain,
     [EVENT_HANDLE_RELEASE] = apply_handle_release,   [EVENT_HANDLE_MAP] = apply_handle_map,
     [EVENT_HANDLE_UNMAP] = apply_handle_unmap,       [EVENT_CONTEXT_CREATE] = apply_context_create,
-    [EVENT_CONTEXT_DESTROY] = apply_context_destroy,
+    [EVENT_CONTEXT_DESTROY] = apply_context_destroy, [EVENT_DEVICE_SAMPLE] = apply_device_sample,
 };
 
 static ALWAYS_INLINE void apply(struct state *state, const struct event *event)
@@ -309,4 +320,30 @@ void state_tidy(struct state *state)
                 stack_table_mark(&state->stacks, block->stack);
     stack_table_mark(&state->stacks, state->last_oom.stack);
     stack_table_sweep(&state->stacks);
+}
+
+uint64_t idle_driver_pool_bytes(const struct state *state, int device)
+{
+    const struct pool *pools =
+        map_find(&state->pools, pool_of(ALLOCATOR_CUDA, MEMORY_DRIVER_POOLS, device));
+    if (!pools)
+        return 0;
+    uint64_t used_bytes = 0;
+    map_each (const struct block, block, &state->blocks[LAYER_DRIVER])
+        if (block->flags & FLAG_STREAM_ORDERED && !pool_is_host(block->pool) &&
+            pool_device(block->pool) == device)
+            used_bytes += block->size_bytes;
+    return less(pools->reserved_bytes, used_bytes);
+}
+
+uint64_t own_device_bytes(const struct state *state, int device)
+{
+    uint64_t bytes = idle_driver_pool_bytes(state, device);
+    map_each (const struct pool, pool, &state->pools) {
+        enum memory memory = pool_memory(pool->id);
+        if (pool_is_driver(pool->id) && pool_device(pool->id) == device &&
+            (memory == MEMORY_DEVICE || memory == MEMORY_BACKING || memory == MEMORY_STATIC))
+            bytes += pool->live_bytes;
+    }
+    return bytes;
 }

@@ -119,6 +119,15 @@ struct host_sample {
     uint64_t last_kill_us; /* when this process last saw that count rise */
 };
 
+/* NVML's latest word on a device, so that it outlasts the segment that it came in. */
+struct last_sample {
+    uint64_t device;
+    uint64_t time_us;
+    uint64_t total_bytes;
+    uint64_t used_bytes;
+    uint64_t own_bytes; /* that the events accounted for at that time */
+};
+
 struct state {
     struct array facts;
     struct stack_table stacks;
@@ -126,6 +135,7 @@ struct state {
     struct map owners;
     struct map blocks[LAYER_COUNT];
     struct map mappings;
+    struct map last_samples;
     struct totals totals;
     struct losses losses;
     struct host_sample host;
@@ -155,3 +165,9 @@ struct pool *state_obtain_pool(struct state *state, pool_id id);
 
 /* Whether an allocation of ours has failed, which leaves the figures wrong. */
 bool state_ran_out_of_memory(const struct state *state);
+
+/* The bytes that the driver has given this process on a device, as far as the events tell. */
+uint64_t own_device_bytes(const struct state *state, int device);
+
+/* What the driver's stream-ordered pools reserve there and do not use; known only with CUPTI. */
+uint64_t idle_driver_pool_bytes(const struct state *state, int device);

@@ -1,38 +1,11 @@
 #include "replay/device_samples.h"
 
-#include "format/size.h"
 #include "store/memory.h"
 
 /* As many as the recorder lists, twice over. */
 enum {
     MOST_LISTED = 256
 };
-
-uint64_t idle_driver_pool_bytes(const struct state *state, int device)
-{
-    const struct pool *pools =
-        map_find(&state->pools, pool_of(ALLOCATOR_CUDA, MEMORY_DRIVER_POOLS, device));
-    if (!pools)
-        return 0;
-    uint64_t used_bytes = 0;
-    map_each (const struct block, block, &state->blocks[LAYER_DRIVER])
-        if (block->flags & FLAG_STREAM_ORDERED && !pool_is_host(block->pool) &&
-            pool_device(block->pool) == device)
-            used_bytes += block->size_bytes;
-    return less(pools->reserved_bytes, used_bytes);
-}
-
-uint64_t own_device_bytes(const struct state *state, int device)
-{
-    uint64_t bytes = idle_driver_pool_bytes(state, device);
-    map_each (const struct pool, pool, &state->pools) {
-        enum memory memory = pool_memory(pool->id);
-        if (pool_is_driver(pool->id) && pool_device(pool->id) == device &&
-            (memory == MEMORY_DEVICE || memory == MEMORY_BACKING || memory == MEMORY_STATIC))
-            bytes += pool->live_bytes;
-    }
-    return bytes;
-}
 
 static int compare_neighbours(const void *left, const void *right)
 {
@@ -89,19 +62,40 @@ static void complete(struct device_sample *sample, const struct state *state,
     sample->neighbours = listed;
 }
 
+static struct device_sample *sample_of(struct map *samples, uint64_t device)
+{
+    struct device_sample *sample = must(map_obtain(samples, device));
+    if (!sample->listed.item_bytes)
+        sample->listed = sample->neighbours = ARRAY_OF(struct neighbour);
+    return sample;
+}
+
 void device_samples_observe(struct map *samples, const struct state *state,
                             const struct event *event)
 {
     if (event->kind != EVENT_DEVICE_PROCESS && event->kind != EVENT_DEVICE_SAMPLE)
         return;
-    struct device_sample *sample = must(map_obtain(samples, pool_device(event->pool)));
-    if (!sample->listed.item_bytes)
-        sample->listed = sample->neighbours = ARRAY_OF(struct neighbour);
+    struct device_sample *sample = sample_of(samples, pool_device(event->pool));
     if (event->kind == EVENT_DEVICE_SAMPLE)
         complete(sample, state, event);
     else if (sample->listed.count < MOST_LISTED)
         *(struct neighbour *)must(array_push(&sample->listed)) =
             (struct neighbour){event->detail, event->size_bytes};
+}
+
+void device_samples_resume(struct map *samples, const struct state *state)
+{
+    map_each (const struct last_sample, last, &state->last_samples) {
+        struct device_sample *sample = sample_of(samples, last->device);
+        if (last->time_us <= sample->time_us)
+            continue;
+        sample->time_us = last->time_us;
+        sample->total_bytes = last->total_bytes;
+        sample->used_bytes = last->used_bytes;
+        sample->own_bytes = last->own_bytes;
+        sample->knows_neighbours = false;
+        sample->neighbours.count = 0;
+    }
 }
 
 void device_samples_free(struct map *samples)

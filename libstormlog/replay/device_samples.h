@@ -25,10 +25,7 @@ struct device_sample {
 void device_samples_observe(struct map *samples, const struct state *state,
                             const struct event *event);
 
+/* After a gap: takes the samples of the checkpoint that are newer. They name no neighbours. */
+void device_samples_resume(struct map *samples, const struct state *state);
+
 void device_samples_free(struct map *samples);
-
-/* The bytes that the driver has given this process on a device, as far as the events tell. */
-uint64_t own_device_bytes(const struct state *state, int device);
-
-/* What the driver's stream-ordered pools reserve there and do not use; known only with CUPTI. */
-uint64_t idle_driver_pool_bytes(const struct state *state, int device);

@@ -224,6 +224,7 @@ static void take_in_pending(struct timeline *timeline, const struct state *state
 {
     const struct pending *pending = &timeline->builder->pending;
     if (state->totals.events != timeline->builder->expected_events) {
+        device_samples_resume(&timeline->builder->samples, state);
         look_at_all(timeline, state, now_us, true);
         return;
     }

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 from dataclasses import replace
 
 import jsonschema
@@ -112,6 +113,43 @@ def test_the_device_that_is_said_to_suffice_does_and_a_smaller_one_does_not(work
         size_mib = predict(work, "capacity:8GiB")["sufficient_capacity_bytes"] // MIB
         recorder.record(replace(scenario, capacity_mib=size_mib), work)
         recorder.record(replace(scenario, capacity_mib=size_mib * 95 // 100, status=1), work)
+
+
+# Random sizes compress badly, so they fill segments quickly. An OOM makes the recorder ask NVML.
+LONG_JOB = """
+import contextlib, random, torch
+weights = torch.empty(200 << 20, dtype=torch.uint8, device="cuda")
+with contextlib.suppress(torch.OutOfMemoryError):
+    torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
+random.seed(0)
+for _ in range(150_000):
+    torch.empty(random.randrange(1, 1 << 19), dtype=torch.uint8, device="cuda")
+print(torch.cuda.max_memory_reserved())
+"""
+
+
+def test_a_rotated_recording_with_no_sample_left_still_counts_the_context(work):
+    variables = VARIABLES | {"STORMLOG_MAX_SIZE": "1M"}
+    reserved_bytes = int(work.run(simgpu("python", "-c", LONG_JOB), variables=variables).stdout)
+
+    def alone(segment):
+        folder = work.path / segment.stem
+        folder.mkdir()
+        shutil.copy(segment, folder)
+        return folder
+
+    def follows_the_oom_with_no_sample(folder):
+        kinds = {event["kind"] for event in work.events(folder)}
+        return "alloc" in kinds and not kinds & {"device_sample", "oom", "shutdown"}
+
+    folders = map(alone, reversed(work.segments()))
+    folder = next(filter(follows_the_oom_with_no_sample, folders))
+    needed_bytes = reserved_bytes + CONTEXT_BYTES
+    pool = predict(work, f"capacity:{needed_bytes}B", folder)
+    assert pool["fits"] and pool["estimated"]
+    assert pool["peak_reserved_bytes"] == reserved_bytes
+    assert pool["sufficient_capacity_bytes"] == pytest.approx(needed_bytes, abs=2 * MIB)
+    assert not predict(work, f"capacity:{needed_bytes - 2 * MIB}B", folder)["fits"]
 
 
 @pytest.mark.parametrize(

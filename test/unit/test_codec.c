@@ -106,6 +106,29 @@ TEST(an_entry_from_a_later_release_is_read_as_far_as_it_is_known)
     array_free(&bytes);
 }
 
-RUN_TESTS(cmocka_unit_test(any_batch_comes_back_as_it_was),
-          cmocka_unit_test(a_batch_that_is_cut_short_or_too_long_is_refused),
-          cmocka_unit_test(an_entry_from_a_later_release_is_read_as_far_as_it_is_known))
+TEST(a_number_of_any_width_is_read_whatever_follows_it_and_not_when_cut_short)
+{
+    for (int bits = 0; bits <= 64; bits++) {
+        for (size_t padding = 0; padding <= VARINT_MAX_BYTES; padding++) {
+            uint64_t value = bits ? UINT64_MAX >> (64 - bits) : 0;
+            struct array bytes = ARRAY_OF(uint8_t);
+            wire_number(&bytes, value);
+            assert_int_equal(bytes.count, MAX_OF((bits + 6) / 7, 1));
+            struct cursor short_one = cursor_over(&bytes);
+            short_one.end--;
+            assert_true(!cursor_number(&short_one) && short_one.failed);
+            array_append(&bytes, "\xff\x01\xff\xff\x7f\xff\xff\xff\xff\xff", padding);
+            struct cursor cursor = cursor_over(&bytes);
+            assert_int_equal(cursor_number(&cursor), value);
+            assert_int_equal(cursor_left(&cursor), padding);
+            assert_false(cursor.failed);
+            array_free(&bytes);
+        }
+    }
+}
+
+RUN_TESTS(
+    cmocka_unit_test(a_number_of_any_width_is_read_whatever_follows_it_and_not_when_cut_short),
+    cmocka_unit_test(any_batch_comes_back_as_it_was),
+    cmocka_unit_test(a_batch_that_is_cut_short_or_too_long_is_refused),
+    cmocka_unit_test(an_entry_from_a_later_release_is_read_as_far_as_it_is_known))

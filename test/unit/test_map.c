@@ -18,12 +18,14 @@ TEST(a_map_behaves_like_a_plain_table)
         uint64_t index = random_below(&seed, KEYS);
         struct item *item = map_find(&map, index << 21);
         assert_int_equal(item ? item->value : 0, model[index]);
+        assert_ptr_equal(map_recall(&map, index << 21), item);
         bool removes = item && random_below(&seed, 2);
         if (removes)
             map_remove(&map, item);
         else
             ((struct item *)map_obtain(&map, index << 21))->value = step;
         model[index] = removes ? 0 : step;
+        assert_ptr_equal(map_find_recent(&map, index << 21), map_find(&map, index << 21));
     }
     size_t count = 0;
     for (size_t index = 0; index < KEYS; index++)
