@@ -23,7 +23,8 @@ struct builder {
     struct event recent[LAST_EVENTS];
     uint64_t recent_count;
     uint64_t peak_resident_bytes;
-    struct event last_host_allocation;
+    pool_id last_host_pool; /* of the last allocation on the host */
+    uint32_t last_host_stack;
     struct map samples;
     struct array at_shutdown; /* struct pool_report */
     struct tracker tracker;
@@ -167,14 +168,13 @@ static void add_oom(struct builder *builder, const struct state *state, const st
 
 static void add_suspect(struct array *suspects, struct builder *builder, const struct state *state)
 {
-    const struct event *last = &builder->last_host_allocation;
     struct oom_report *oom = must(array_push(suspects));
     oom->is_kill = true;
     oom->event =
         (struct event){.kind = EVENT_OOM,
                        .time_us = MAX_OF(builder->process->process->end_us, state->totals.time_us),
-                       .pool = last->pool ? last->pool : pool_of(ALLOCATOR_NONE, MEMORY_HOST, 0),
-                       .stack = last->stack};
+                       .pool = builder->last_host_pool,
+                       .stack = builder->last_host_stack};
     describe_oom(oom, builder, state);
 }
 
@@ -190,8 +190,10 @@ static void observe_allocation(struct builder *builder, const struct state *stat
     if (builder->is_in_span)
         span_watcher_observe(builder->spans, state, event);
     remember(builder, event, NULL);
-    if (pool_is_host(event->pool) && event->kind == EVENT_ALLOC)
-        builder->last_host_allocation = *event;
+    if (pool_is_host(event->pool) && event->kind == EVENT_ALLOC) {
+        builder->last_host_pool = event->pool;
+        builder->last_host_stack = event->stack;
+    }
 }
 
 static void observe_free(struct builder *builder, const struct state *state,
@@ -303,7 +305,9 @@ struct process_report *process_report_build(struct process *process,
     result->contexts = ARRAY_OF(struct presence);
     frames_init(&result->frames, symbols);
     shape_learn(&result->shape, process, &result->frames, scope->until_us, scope->ooms_only);
-    struct builder builder = {result, ARRAY_OF(struct oom_report), .samples = DEVICE_SAMPLES_EMPTY,
+    struct builder builder = {result, ARRAY_OF(struct oom_report),
+                              .last_host_pool = pool_of(ALLOCATOR_NONE, MEMORY_HOST, 0),
+                              .samples = DEVICE_SAMPLES_EMPTY,
                               .at_shutdown = ARRAY_OF(struct pool_report)};
     tracker_init(&builder.tracker, &result->shape);
     builder.watch = (struct watch){result, scope, &builder.tracker, &builder.ooms};

@@ -51,7 +51,7 @@ const struct span_pool *span_find_pool(const struct span *span, pool_id pool);
 /* "test" or "phase". */
 const char *span_kind_name(enum span_kind kind);
 
-/* The same from another's replay: give it every event, with the state just before. */
+/* The same from another's replay: give it the events, with the state just before. */
 struct span_watcher;
 
 struct span_watcher *span_watcher_start(struct frames *frames);

@@ -154,52 +154,43 @@ const struct array *batch_encode(struct encoder *encoder, const struct batch *ba
     return frame_columns(encoder) ? encoder->columns : NULL;
 }
 
-/* Decoding takes two loops, so that each has its cursors in registers. This one sets the count. */
-static NEVER_INLINE bool decode_shapes_and_times(struct array *events, struct cursor *columns,
-                                                 const struct event **shapes)
+/* The cursors that every event reads are copies, which the compiler can keep in registers. */
+static bool decode_events(struct array *events, struct cursor *columns, const struct event **shapes)
 {
-    struct cursor numbers = columns[COLUMN_SHAPES];
     struct cursor times = columns[COLUMN_TIMES];
+    struct cursor numbers = columns[COLUMN_SHAPES];
+    struct cursor distances = columns[COLUMN_DISTANCES];
     struct event *event = events->items;
-    const struct event *end = event + MIN_OF(cursor_left(&times), BATCH_MAX_EVENTS);
-    uint64_t shape_count = 0;
-    for (uint64_t time_us = 0; cursor_left(&times) && event < end; event++) {
+    uint64_t time_us = 0;
+    uint64_t last_address = 0;
+    size_t shape_count = 0;
+    size_t count = 0;
+    for (; cursor_left(&times); event++) {
         uint64_t shape = cursor_number(&numbers);
-        if (LIKELY(shape - 1 < shape_count)) {
+        uint64_t distance = cursor_number(&distances);
+        if (++count > BATCH_MAX_EVENTS || shape > shape_count || distance > count)
+            return false;
+        if (LIKELY(shape)) {
             *event = *shapes[shape - 1];
-        } else if (!shape) {
+        } else {
             decode_new_shape(&columns[COLUMN_NEW_SHAPES], event);
             shapes[shape_count++] = event;
+        }
+        if (distance > NEW_UNALIGNED) {
+            event->address = (event + 1 - distance)->address;
         } else {
-            return false;
+            uint64_t step = unzigzag(cursor_number(&columns[COLUMN_NEW_ADDRESSES]));
+            last_address += distance == NEW_ALIGNED ? step << ALIGNMENT_BITS : step;
+            event->address = last_address;
         }
         time_us += cursor_number(&times);
         event->time_us = time_us;
     }
-    events->count = event - (struct event *)events->items;
-    return !cursor_left(&times) && !times.failed && !numbers.failed &&
-           !columns[COLUMN_NEW_SHAPES].failed;
-}
-
-static NEVER_INLINE bool decode_addresses(struct array *events, const struct cursor *columns)
-{
-    struct cursor distances = columns[COLUMN_DISTANCES];
-    struct cursor steps = columns[COLUMN_NEW_ADDRESSES];
-    struct event *event = events->items;
-    uint64_t last_address = 0;
-    for (size_t number = 1, count = events->count; number <= count; number++, event++) {
-        uint64_t distance = cursor_number(&distances);
-        if (distance > number)
-            return false;
-        if (distance > NEW_UNALIGNED) {
-            event->address = (event + 1 - distance)->address;
-        } else {
-            uint64_t step = unzigzag(cursor_number(&steps));
-            last_address += distance == NEW_ALIGNED ? step << ALIGNMENT_BITS : step;
-            event->address = last_address;
-        }
-    }
-    return !distances.failed && !steps.failed;
+    if (times.failed || numbers.failed || distances.failed || columns[COLUMN_NEW_SHAPES].failed ||
+        columns[COLUMN_NEW_ADDRESSES].failed)
+        return false;
+    events->count = count;
+    return true;
 }
 
 bool batch_decode(struct batch *batch, struct cursor input)
@@ -213,12 +204,9 @@ bool batch_decode(struct batch *batch, struct cursor input)
         return false;
     const struct event **shapes = malloc((most_events + 1) * sizeof(struct event *));
     const struct cursor *entries = &columns[COLUMN_ENTRIES];
-    bool decoded = shapes && decode_shapes_and_times(&batch->events, columns, shapes) &&
-                   decode_addresses(&batch->events, columns) &&
+    bool decoded = shapes && decode_events(&batch->events, columns, shapes) &&
                    array_append(&batch->entries, entries->next, cursor_left(entries));
     free(shapes);
-    if (!decoded)
-        batch_clear(batch);
     return decoded;
 }
 

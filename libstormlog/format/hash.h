@@ -1,4 +1,5 @@
-/* Hashing. The checks in stored files use these functions, so their results must never change. */
+/* Hashing. The checks in stored files use hash_pair and hash_bytes, so their results must never
+ * change. */
 #pragma once
 
 #include <stddef.h>

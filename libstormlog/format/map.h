@@ -48,8 +48,8 @@ static inline void *map_find(const struct map *map, uint64_t key)
     return map_seek(map, key).item;
 }
 
-/* As map_find, and quicker where one key is asked for again and again, as a pool's
- * is. The first is for a map that another is recalling from. */
+/* As map_find, and quicker where one key is asked for again and again, as a pool's is.
+ * Only map_recall remembers what it found. */
 static inline void *map_find_recent(const struct map *map, uint64_t key)
 {
     return LIKELY(map->recent && *map->recent == key) ? map->recent : map_find(map, key);

@@ -141,7 +141,7 @@ struct state {
     struct host_sample host;
     struct event last_oom;
     struct ending ending;
-    /* It follows the blocks alone, in half the time. Its pools and owners then mean nothing. */
+    /* It follows the blocks alone, which is quicker. Its pools and owners then mean nothing. */
     bool is_bare;
 };
 

@@ -10,23 +10,30 @@ static uint64_t pack(uint64_t word)
     return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
 }
 
-struct varint varint_read(const uint8_t *bytes, size_t size_bytes)
+static struct varint read_near_the_end(const uint8_t *bytes, size_t size_bytes)
 {
     uint64_t value = 0;
-    size_t count = 0;
-    if (size_bytes >= sizeof value) {
-        uint64_t word;
-        memcpy(&word, bytes, sizeof word);
-        uint64_t ends = ~word & 0x8080808080808080;
-        value = pack(word & (ends ^ (ends - 1))); /* up to the first end, or all */
-        if (ends)
-            return (struct varint){value, __builtin_ctzl(ends) / 8 + 1};
-        count = sizeof word;
-    }
-    for (; count < MIN_OF(size_bytes, VARINT_MAX_BYTES); count++) {
+    for (size_t count = 0; count < size_bytes; count++) {
         value |= (uint64_t)(bytes[count] & 0x7f) << 7 * count;
         if (bytes[count] < 0x80)
             return (struct varint){value, count + 1};
     }
     return (struct varint){0};
+}
+
+struct varint varint_read(const uint8_t *bytes, size_t size_bytes)
+{
+    if (size_bytes < VARINT_MAX_BYTES)
+        return read_near_the_end(bytes, size_bytes);
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    uint64_t ends = ~word & 0x8080808080808080;
+    if (ends)
+        return (struct varint){pack(word & (ends ^ (ends - 1))), __builtin_ctzl(ends) / 8 + 1};
+    uint64_t ninth = bytes[8];
+    uint64_t has_tenth = ninth >> 7;
+    uint64_t tenth = bytes[9] * has_tenth;
+    if (tenth >= 0x80)
+        return (struct varint){0};
+    return (struct varint){pack(word) | (ninth & 0x7f) << 56 | tenth << 63, 9 + has_tenth};
 }

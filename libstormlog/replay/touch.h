@@ -9,6 +9,7 @@ struct touch {
     struct block block;  /* where the sign is not 0 */
 };
 
+/* The rest of a touch whose block is filled in. */
 static ALWAYS_INLINE void touch_block(struct touch *touch, struct frames *frames,
                                       const struct state *state, int sign)
 {

@@ -133,6 +133,7 @@ def test_a_rotated_recording_with_no_sample_left_still_counts_the_context(work):
     reserved_bytes = int(work.run(simgpu("python", "-c", LONG_JOB), variables=variables).stdout)
 
     def alone(segment):
+        """As rotation leaves a segment once the earlier ones are dropped."""
         folder = work.path / segment.stem
         folder.mkdir()
         shutil.copy(segment, folder)
