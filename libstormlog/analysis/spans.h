@@ -51,10 +51,11 @@ const struct span_pool *span_find_pool(const struct span *span, pool_id pool);
 /* "test" or "phase". */
 const char *span_kind_name(enum span_kind kind);
 
-/* The same from another's replay: give it every event, with the state just before. */
+/* The same from another's replay: give it the events, with the state just before. */
 struct span_watcher;
 
 struct span_watcher *span_watcher_start(struct frames *frames);
-void span_watcher_observe(struct span_watcher *watcher, const struct state *state,
+/* Returns whether a span is under way. While none is, allocations and frees may be left out. */
+bool span_watcher_observe(struct span_watcher *watcher, const struct state *state,
                           const struct event *event);
 struct spans span_watcher_finish(struct span_watcher *watcher, const struct state *state);

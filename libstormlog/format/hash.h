@@ -1,4 +1,5 @@
-/* Hashing. The checks in stored files use these functions, so their results must never change. */
+/* Hashing. The checks in stored files use hash_pair and hash_bytes, so their results must never
+ * change. */
 #pragma once
 
 #include <stddef.h>
@@ -9,6 +10,12 @@ static inline uint64_t hash_pair(uint64_t left, uint64_t right)
 {
     __uint128_t product = (__uint128_t)(left ^ 0x9e3779b97f4a7c15) * (right ^ 0xc2b2ae3d27d4eb4f);
     return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Fibonacci hashing, which spreads counters and aligned addresses more evenly than chance does. */
+static inline size_t hash_spread(uint64_t key, unsigned shift)
+{
+    return (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> shift;
 }
 
 static inline uint64_t hash_bytes(uint64_t seed, const void *data, size_t size_bytes)

@@ -35,19 +35,25 @@ struct block {
     bool waiting; /* freed, and still in use by a stream */
 };
 
-/* The block that an allocating event makes. */
-static inline struct block block_made_by(const struct event *event)
+static inline bool event_adds_block(const struct event *event)
 {
-    return (struct block){
-        .address = event->address,
-        .size_bytes = event->size_bytes,
-        .requested_bytes = event->detail,
-        .stream = event->stream,
-        .time_us = event->time_us,
-        .stack = event->stack,
-        .pool = event->pool,
-        .flags = event->flags,
-    };
+    return event->kind == EVENT_ALLOC || event->kind == EVENT_DRIVER_ALLOC ||
+           event->kind == EVENT_HANDLE_CREATE;
+}
+
+/* The block that an allocating event makes. It is filled in place, since the copy of a struct that
+ * was just written in small pieces stalls the processor. */
+static inline void block_init(struct block *block, const struct event *event)
+{
+    block->address = event->address;
+    block->size_bytes = event->size_bytes;
+    block->requested_bytes = event->detail;
+    block->stream = event->stream;
+    block->time_us = event->time_us;
+    block->stack = event->stack;
+    block->pool = event->pool;
+    block->flags = event->flags;
+    block->waiting = false;
 }
 
 struct mapping {
@@ -113,6 +119,15 @@ struct host_sample {
     uint64_t last_kill_us; /* when this process last saw that count rise */
 };
 
+/* NVML's latest word on a device, so that it outlasts the segment that it came in. */
+struct last_sample {
+    uint64_t device;
+    uint64_t time_us;
+    uint64_t total_bytes;
+    uint64_t used_bytes;
+    uint64_t own_bytes; /* that the events accounted for at that time */
+};
+
 struct state {
     struct array facts;
     struct stack_table stacks;
@@ -120,17 +135,27 @@ struct state {
     struct map owners;
     struct map blocks[LAYER_COUNT];
     struct map mappings;
+    struct map last_samples;
     struct totals totals;
     struct losses losses;
     struct host_sample host;
     struct event last_oom;
     struct ending ending;
+    /* It follows the blocks alone, which is quicker. Its pools and owners then mean nothing. */
+    bool is_bare;
 };
 
 void state_init(struct state *state);
 void state_free(struct state *state);
 
 void state_apply(struct state *state, const struct event *event);
+
+/* The state is as it was just before the event. */
+typedef void event_observer(void *context, const struct state *state, const struct event *event);
+
+/* Shows each event to `observe`, unless that is NULL, and then applies it. */
+void state_play(struct state *state, const struct event *events, size_t count,
+                event_observer *observe, void *context);
 
 /* Call between batches. Forgets the stacks of old epochs that nothing refers to any more. */
 void state_tidy(struct state *state);
@@ -140,3 +165,9 @@ struct pool *state_obtain_pool(struct state *state, pool_id id);
 
 /* Whether an allocation of ours has failed, which leaves the figures wrong. */
 bool state_ran_out_of_memory(const struct state *state);
+
+/* The bytes that the driver has given this process on a device, as far as the events tell. */
+uint64_t own_device_bytes(const struct state *state, int device);
+
+/* What the driver's stream-ordered pools reserve there and do not use; known only with CUPTI. */
+uint64_t idle_driver_pool_bytes(const struct state *state, int device);
