@@ -19,9 +19,11 @@ WERROR ?=
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers $(WERROR)
 DEFINES := -D_GNU_SOURCE -DSTORMLOG_VERSION='"$(VERSION)"'
 INCLUDES := -Iinclude -Ilibstormlog -Ipreload -Itools
+# Vectorised, neighbouring counters are written apart and then read together, which stalls.
+TUNING := -fno-tree-slp-vectorize
 # Unwind tables let the job's exceptions and pthread_exit pass through the hooks.
 COMPILE = $(CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(WARNINGS) -fPIC -fvisibility=hidden \
-	-fasynchronous-unwind-tables -ffunction-sections -pthread $(CPPFLAGS) $(CFLAGS)
+	-fasynchronous-unwind-tables -ffunction-sections -pthread $(TUNING) $(CPPFLAGS) $(CFLAGS)
 
 # STORMLOG_CUPTI=1 needs CUPTI's headers at build time. CUPTI_INCLUDE= builds without them.
 TOOLKIT_INCLUDES := $(foreach root,$(CUDA_HOME) /usr/local/cuda,\

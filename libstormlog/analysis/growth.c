@@ -1,7 +1,5 @@
 #include "analysis/growth.h"
 
-#include "replay/traits.h"
-
 enum {
     /* Each layer has a block of its own in a KV cache. Joined predictions are one or two. */
     FEWEST_STATE_BLOCKS = 4,
@@ -26,12 +24,6 @@ void growth_log_init(struct growth_log *log)
 void growth_log_free(struct growth_log *log)
 {
     map_free(&log->series);
-}
-
-void growth_log_count(struct growth_log *log, const struct frame *frame, uint64_t size_bytes)
-{
-    log->allocated_bytes += log->ruler.samples ? size_bytes : 0;
-    log->model_bytes += frame && frame->traits & TRAIT_MODULE ? size_bytes : 0;
 }
 
 static void gather(struct growth_log *log, const struct shape *shape, const struct state *state)

@@ -4,6 +4,7 @@
 #include "analysis/tally.h"
 #include "analysis/trend.h"
 #include "replay/tracker.h"
+#include "replay/traits.h"
 
 struct growth_log {
     struct ruler ruler;
@@ -21,7 +22,12 @@ void growth_log_init(struct growth_log *log);
 void growth_log_free(struct growth_log *log);
 
 /* Takes each allocation. */
-void growth_log_count(struct growth_log *log, const struct frame *frame, uint64_t size_bytes);
+static inline void growth_log_count(struct growth_log *log, const struct frame *frame,
+                                    uint64_t size_bytes)
+{
+    log->allocated_bytes += log->ruler.samples ? size_bytes : 0;
+    log->model_bytes += frame && frame->traits & TRAIT_MODULE ? size_bytes : 0;
+}
 
 /* Rounds with few events are sampled less often. */
 void growth_log_sample(struct growth_log *log, const struct shape *shape, const struct state *state,

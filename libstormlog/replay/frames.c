@@ -7,6 +7,11 @@
 
 #include <stdlib.h>
 
+/* IDs count up from 1, and few jobs have this many frames. */
+enum {
+    LOW_IDS = 1 << 16
+};
+
 struct known_frame {
     uint64_t id;
     struct frame *frame;
@@ -43,8 +48,12 @@ static const char *const INTERNAL_FUNCTIONS[] = {
 
 void frames_init(struct frames *frames, struct symbols *symbols)
 {
-    *frames = (struct frames){symbols, ARRAY_OF(struct frame *), MAP_OF(struct known_frame),
-                              MAP_OF(struct known_frame), MAP_OF(struct known_string)};
+    *frames = (struct frames){symbols,
+                              ARRAY_OF(struct frame *),
+                              MAP_OF(struct known_frame),
+                              ARRAY_OF(struct frame *),
+                              MAP_OF(struct known_frame),
+                              MAP_OF(struct known_string)};
 }
 
 void frames_free(struct frames *frames)
@@ -55,6 +64,7 @@ void frames_free(struct frames *frames)
         free(known->text);
     array_free(&frames->all);
     map_free(&frames->by_id);
+    array_free(&frames->by_low_id);
     map_free(&frames->by_content);
     map_free(&frames->strings);
 }
@@ -171,6 +181,11 @@ static struct frame *make_frame(struct frames *frames, const struct state *state
     }
     struct frame *frame = frames_intern(frames, &model);
     ((struct known_frame *)must(map_obtain(&frames->by_id, stored->id)))->frame = frame;
+    if (stored->id < LOW_IDS) {
+        while (frames->by_low_id.count <= stored->id)
+            must(array_push(&frames->by_low_id));
+        *(struct frame **)array_at(&frames->by_low_id, stored->id) = frame;
+    }
     return frame;
 }
 
@@ -196,7 +211,7 @@ bool frame_is_under(const struct frame *frame, const struct frame *ancestor)
     return frame && frame == ancestor;
 }
 
-struct frame *frames_find(struct frames *frames, const struct state *state, uint32_t stack)
+struct frame *frames_look_up(struct frames *frames, const struct state *state, uint32_t stack)
 {
     /* A lent stack, the thread's own and its native frames each have the recorder's limit, and
      * an operation goes on top. */

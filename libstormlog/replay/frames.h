@@ -36,6 +36,7 @@ struct frames {
     struct symbols *symbols;
     struct array all; /* struct frame *, by index */
     struct map by_id;
+    struct array by_low_id; /* struct frame *, or NULL: a shortcut for nearly every event */
     struct map by_content;
     struct map strings;
 };
@@ -43,8 +44,18 @@ struct frames {
 void frames_init(struct frames *frames, struct symbols *symbols);
 void frames_free(struct frames *frames);
 
+/* As frames_find, without its shortcut. */
+struct frame *frames_look_up(struct frames *frames, const struct state *state, uint32_t stack);
+
 /* The innermost frame of a stack; NULL for no stack. */
-struct frame *frames_find(struct frames *frames, const struct state *state, uint32_t stack);
+static inline struct frame *frames_find(struct frames *frames, const struct state *state,
+                                        uint32_t stack)
+{
+    struct frame **low = frames->by_low_id.items;
+    if (LIKELY(stack < frames->by_low_id.count && low[stack]))
+        return low[stack];
+    return frames_look_up(frames, state, stack);
+}
 
 /* Looks up a native frame's names, which can be slow and so is left until they are needed. */
 struct frame *frames_resolve(struct frames *frames, struct frame *frame);

@@ -5,10 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void *must(void *pointer)
+void exit_out_of_memory(void)
 {
-    if (pointer)
-        return pointer;
     fprintf(stderr, "%s: out of host memory\n", program_invocation_short_name);
     exit(EXIT_FAILURE);
 }

@@ -3,8 +3,15 @@
 
 #include "format/array.h"
 
+__attribute__((noreturn)) void exit_out_of_memory(void);
+
 /* Returns the pointer, unless it is NULL. */
-__attribute__((returns_nonnull)) void *must(void *pointer);
+static inline void *must(void *pointer)
+{
+    if (!pointer)
+        exit_out_of_memory();
+    return pointer;
+}
 
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
 
