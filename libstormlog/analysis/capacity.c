@@ -2,6 +2,7 @@
 #include "analysis/detector.h"
 #include "analysis/oom.h"
 #include "format/size.h"
+#include "replay/traits.h"
 
 static const struct {
     const char *name;
@@ -55,6 +56,11 @@ static void explain(struct oom_report *oom)
             text_format("State that grows with each step, as a KV cache does, has reached %s.",
                         SIZE_TEXT(oom->swelling_bytes));
         advise(oom, "Generate fewer tokens or fewer sequences at a time, or bound that cache.");
+    } else if (oom->event.size_bytes * 2 >= live_bytes &&
+               is_compiled_scratch(oom->site.stack, oom->event.size_bytes)) {
+        oom->reason = text_format("This one request does not fit beside the %s that is live.",
+                                  SIZE_TEXT(live_bytes));
+        advise(oom, SCRATCH_ADVICE);
     } else if (PARTS[part].name) {
         oom->reason =
             text_format("The working set does not fit: %s is live, and %s of that is %s.",
@@ -87,11 +93,34 @@ static bool say_replay_is_missing(struct oom_report *oom)
     return true;
 }
 
+/* JAX takes its share of the device in one piece, and a request cannot lie across its end. */
+static bool blame_share(struct oom_report *oom)
+{
+    enum {
+        SPARE_DIVISOR = 10 /* with less of the device left, a larger share gains next to nothing */
+    };
+    const struct ledger *ledger = &oom->ledger;
+    if (pool_allocator(oom->event.pool) != ALLOCATOR_XLA ||
+        ledger->free_bytes < ledger->total_bytes / SPARE_DIVISOR ||
+        ledger->largest_hole_bytes + ledger->free_bytes < oom->event.size_bytes)
+        return false;
+    oom_set_cause(oom, CAUSE_LIMIT,
+                  text_format("JAX's pool has a hole of %s, and left %s of the device alone. Only "
+                              "the two together would hold this request.",
+                              SIZE_TEXT(ledger->largest_hole_bytes),
+                              SIZE_TEXT(ledger->free_bytes)));
+    lines_add(&oom->advice, "Raise XLA_PYTHON_CLIENT_MEM_FRACTION, which is 0.75 unless set, and "
+                            "leave preallocation on.");
+    if (is_compiled_scratch(oom->site.stack, oom->event.size_bytes))
+        lines_add(&oom->advice, "%s", SCRATCH_ADVICE);
+    return true;
+}
+
 static void finish(void *self, struct watch *watch, const struct state *state)
 {
     (void)self, (void)state;
     array_each (struct oom_report, oom, watch->ooms)
-        if (oom->is_open && !say_replay_is_missing(oom))
+        if (oom->is_open && !say_replay_is_missing(oom) && !blame_share(oom))
             explain(oom);
 }
 

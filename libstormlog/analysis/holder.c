@@ -1,10 +1,10 @@
 #include "analysis/holder.h"
 
+#include "analysis/statement.h"
 #include "format/files.h"
 #include "replay/source.h"
 #include "store/memory.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,79 +12,86 @@ enum {
     MOST_LINES = 60
 };
 
-/* What follows one of these in a statement is kept. */
-static const char *const STORES[] = {".append(", ".extend(", ".add(", ".put(", " += ", "] = "};
-
-/* What follows a name and makes a copy or a number of it, and calls that do the same. */
-static const char *const COPYING_SUFFIXES[] = {".item(", ".tolist(", ".numpy(",
-                                               ".cpu(",  ".clone(",  ".shape",
-                                               ".size(", ".numel(",  ".backward("};
-static const char *const COPYING_CALLS[] = {"float(", "int(", "len(", "np.asarray(", "np.array("};
-
-static bool is_name_byte(char byte)
+static bool uses_any(const char *text, const struct array *names)
 {
-    return isalnum((unsigned char)byte) || byte == '_' || byte & 0x80;
-}
-
-static bool has_any(const char *text, const char *const *needles, size_t count)
-{
-    for (size_t index = 0; index < count; index++)
-        if (strstr(text, needles[index]))
+    array_each (char *, name, names)
+        if (expression_uses(text, *name))
             return true;
     return false;
 }
 
-static bool is_copied(const char *text)
+static bool has_name(const struct array *names, const char *wanted)
 {
-    return has_any(text, COPYING_SUFFIXES, COUNT_OF(COPYING_SUFFIXES)) ||
-           has_any(text, COPYING_CALLS, COUNT_OF(COPYING_CALLS));
-}
-
-static bool mentions(const char *text, const struct array *names)
-{
-    if (is_copied(text))
-        return false;
     array_each (char *, name, names)
-        for (const char *at = text; (at = strstr(at, *name)); at++)
-            if ((at == text || !(is_name_byte(at[-1]) || strchr(".\"'", at[-1]))) &&
-                !is_name_byte(at[strlen(*name)]))
-                return true;
+        if (!strcmp(*name, wanted))
+            return true;
     return false;
 }
 
-static const char *stored_part(const char *statement)
+/* The line that opens the innermost loop around this one, in the same function; or 0. */
+static uint32_t loop_around(const char *source, uint32_t line, size_t indent)
 {
-    for (size_t index = 0; index < COUNT_OF(STORES); index++) {
-        const char *store = strstr(statement, STORES[index]);
-        if (store)
-            return store + strlen(STORES[index]);
+    for (uint32_t number = line - 1; number && number + MOST_LINES > line; number--) {
+        struct statement outer = statement_read(source_seek(source, number));
+        bool encloses = *outer.text && outer.indent < indent;
+        bool is_loop = statement_opens_loop(outer.text);
+        bool is_function = statement_opens_function(outer.text);
+        free(outer.text);
+        if (encloses && (is_loop || is_function))
+            return is_loop ? number : 0;
+        indent = encloses ? outer.indent : indent;
     }
-    return NULL;
+    return 0;
 }
 
-/* The right side of `a, b = ...`, or NULL for any other statement. */
-static const char *assigned_part(const char *statement)
+/* Whether the loop, or another of its lines, gives the name a new value. */
+static bool is_renewed(const char *source, uint32_t loop, uint32_t line, const char *name)
 {
-    const char *at = statement;
-    while (is_name_byte(*at) || *at == ' ' || *at == ',' || *at == '.')
-        at++;
-    return at > statement && at[0] == '=' && at[1] != '=' ? at + 1 : NULL;
-}
-
-static void add_targets(struct array *names, const char *statement)
-{
-    for (const char *at = statement + strspn(statement, " ,"); *at != '=';) {
-        int length = strcspn(at, " ,=");
-        lines_add(names, "%.*s", length, at);
-        at += length;
-        at += strspn(at, " ,");
+    const char *next = source_seek(source, loop);
+    struct statement opening = statement_read(next);
+    bool is_target = expression_uses(opening.text, name);
+    free(opening.text);
+    struct array targets = ARRAY_OF(char *);
+    bool is_over = false;
+    for (uint32_t number = loop + 1; !is_over && number < line + MOST_LINES; number++) {
+        next = source_seek(next, 2);
+        struct statement statement = statement_read(next);
+        is_over = *statement.text && statement.indent <= opening.indent;
+        if (!is_over && number != line)
+            statement_add_targets(statement.text, &targets);
+        free(statement.text);
     }
+    is_target |= has_name(&targets, name);
+    names_free(&targets);
+    return is_target;
 }
 
-static bool ends_function(const char *statement)
+static char *name_carried_at(const char *source, uint32_t line)
 {
-    return starts_with(statement, "def ") || starts_with(statement, "async def ") ||
-           starts_with(statement, "class ") || starts_with(statement, "@");
+    struct statement statement = statement_read(source_seek(source, line));
+    const char *assigned = statement_assigned_part(statement.text);
+    uint32_t loop =
+        assigned && !strstr(assigned, "detach") ? loop_around(source, line, statement.indent) : 0;
+    struct array targets = ARRAY_OF(char *);
+    statement_add_targets(statement.text, &targets);
+    char *carried = NULL;
+    array_each (char *, name, &targets)
+        if (loop && !carried && expression_uses(assigned, *name) &&
+            !is_renewed(source, loop, line, *name))
+            carried = must(strdup(*name));
+    names_free(&targets);
+    free(statement.text);
+    return carried;
+}
+
+char *carried_name(const struct frame *line, const struct array *facts)
+{
+    struct array text = ARRAY_OF(char);
+    char *name = source_load(line, facts, &text) && line->language == LANGUAGE_PYTHON
+                     ? name_carried_at(text.items, line->line)
+                     : NULL;
+    array_free(&text);
+    return name;
 }
 
 enum flow {
@@ -101,44 +108,51 @@ static bool ends_in_number(const char *statement)
 
 static enum flow flow_of_first(const char *statement, struct array *names)
 {
-    const char *stored = stored_part(statement);
+    const char *stored = statement_stored_part(statement);
     if (ends_in_number(statement))
         return FLOW_LOST;
     if (stored || starts_with(statement, "return "))
         return stored ? FLOW_STORED : FLOW_RETURNED;
-    if (assigned_part(statement))
-        add_targets(names, statement);
+    statement_add_targets(statement, names);
     return FLOW_LOST;
 }
 
-static enum flow flow_of_later(const char *statement, struct array *names)
+static enum flow flow_of_later(const char *source, uint32_t line, const char *statement,
+                               struct array *names)
 {
-    const char *stored = stored_part(statement);
-    const char *assigned = assigned_part(statement);
-    if (stored && mentions(stored, names))
+    const char *stored = statement_stored_part(statement);
+    const char *assigned = statement_assigned_part(statement);
+    if (stored && uses_any(stored, names))
         return FLOW_STORED;
-    if (starts_with(statement, "return ") && mentions(statement, names))
+    if (starts_with(statement, "return ") && uses_any(statement, names))
         return FLOW_RETURNED;
-    if (assigned && mentions(assigned, names))
-        add_targets(names, statement);
-    return FLOW_LOST;
+    if (!assigned || !uses_any(assigned, names))
+        return FLOW_LOST;
+    statement_add_targets(statement, names);
+    /* A running mean keeps what it is given, as a sum does. */
+    char *carried = name_carried_at(source, line);
+    enum flow flow = carried ? FLOW_STORED : FLOW_LOST;
+    free(carried);
+    return flow;
 }
 
-/* Follows the first line's result through assignments, to `*offset` lines further on. */
-static enum flow follow(const char *text, bool is_module, uint32_t *offset)
+/* Follows the line's result through assignments, to `*offset` lines further on. */
+static enum flow follow(const char *source, const struct frame *line, uint32_t *offset)
 {
+    bool is_module = !strcmp(line->function, "<module>");
+    const char *next = source_seek(source, line->line);
     struct array names = ARRAY_OF(char *);
     enum flow flow = FLOW_LOST;
-    for (uint32_t number = 0; number < MOST_LINES && *text && flow == FLOW_LOST; number++) {
-        size_t indent = strspn(text, " \t");
-        char *statement = must(strndup(text + indent, strcspn(text + indent, "#\r\n")));
-        bool is_over = number && (!names.count || ends_function(statement) ||
-                                  (!indent && *statement && !is_module));
+    for (uint32_t number = 0; number < MOST_LINES && *next && flow == FLOW_LOST; number++) {
+        struct statement statement = statement_read(next);
+        bool is_over = number && (!names.count || statement_opens_function(statement.text) ||
+                                  (!statement.indent && *statement.text && !is_module));
         if (!is_over)
-            flow = (number ? flow_of_later : flow_of_first)(statement, &names);
-        free(statement);
+            flow = number ? flow_of_later(source, line->line + number, statement.text, &names)
+                          : flow_of_first(statement.text, &names);
+        free(statement.text);
         *offset = number;
-        text = is_over ? "" : source_seek(text, 2);
+        next = is_over ? "" : source_seek(next, 2);
     }
     names_free(&names);
     return flow;
@@ -154,8 +168,7 @@ struct frame *likely_holder(struct frames *frames, const struct frame *line,
         if (line->owner != FRAME_USER)
             continue;
         flow = line->language == LANGUAGE_PYTHON && source_load(line, facts, &text)
-                   ? follow(source_seek(text.items, line->line),
-                            !strcmp(line->function, "<module>"), &offset)
+                   ? follow(text.items, line, &offset)
                    : FLOW_LOST;
         if (flow == FLOW_STORED)
             holder = frames_sibling(frames, line, line->line + offset);

@@ -2,6 +2,7 @@
 #include "analysis/blame.h"
 #include "analysis/detector.h"
 #include "analysis/growth.h"
+#include "analysis/leak_advice.h"
 #include "analysis/oom.h"
 #include "format/size.h"
 #include "replay/source.h"
@@ -145,21 +146,6 @@ static char *pace_text(const struct verdict *verdict, const struct site *site, b
     return text;
 }
 
-static const char *advice_for(const struct leak *leak)
-{
-    if (pool_is_driver(leak->pool))
-        return "Free what that line allocates, or limit the cache of the library that it calls.";
-    if (leak->blocks_per_round == 0)
-        return "One tensor keeps growing, likely by concatenation: move each piece to the host, "
-               "or reduce it as you go.";
-    if (leak->keeps_graph)
-        return "Likely a tensor kept in a list or a sum, with its autograd graph if it has one: "
-               "store .item() or .detach().cpu().";
-    if (pool_is_host(leak->pool))
-        return "Likely tensors kept in a list or a dict: drop them, or write them to disk.";
-    return "Likely results kept in a list or a dict: move them to the host, or drop them.";
-}
-
 static bool explains(const struct leak *leak, const struct oom_report *oom,
                      const struct shape *shape, const struct state *state)
 {
@@ -232,7 +218,7 @@ static void put_down_to(struct oom_report *oom, const struct verdict *verdict,
     oom_set_cause(oom, cause,
                   text_format("%s%s%s: %s in all.", lead, *lead ? " " : "", pace,
                               SIZE_TEXT(leak->total.bytes)));
-    lines_add(&oom->advice, "%s", advice_for(leak));
+    leak_advise(leak, &oom->sites, &state->facts, &oom->advice);
     free(pace);
     map_each (const struct tally_item, item, &leak->tally)
         if (leak->pool == oom->ledger.framework_pool)
@@ -350,7 +336,7 @@ static void report(const struct verdict *verdict, struct watch *watch, const str
                   verdict->rounds + steps_left);
         finding_set_figure(finding, "forecast_oom_step", verdict->rounds + steps_left);
     }
-    lines_add(&finding->advice, "%s", advice_for(leak));
+    leak_advise(leak, &sites, &state->facts, &finding->advice);
     finding_set_figure(finding, "bytes_per_step", pool->growth_bytes_per_step);
     finding_set_figure(finding, "blocks", leak->total.blocks);
 }

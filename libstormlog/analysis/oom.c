@@ -2,6 +2,7 @@
 
 #include "format/files.h"
 #include "format/size.h"
+#include "replay/traits.h"
 #include "store/memory.h"
 
 #include <stdlib.h>
@@ -16,6 +17,9 @@ enum {
     DEVICE_SHARE_DIVISOR = 4,
     TENSOR_SHARE_DIVISOR = 2
 };
+
+const char SCRATCH_ADVICE[] = "A compiled function takes all its intermediate values as one "
+                              "block: use a smaller batch or shorter inputs.";
 
 static const struct framework {
     const char *name;
@@ -123,7 +127,10 @@ static bool try_capacity(struct oom_report *oom, const struct state *state)
     oom->reason = text_format("This one request is larger than the whole device, %s.",
                               SIZE_TEXT(oom->ledger.total_bytes));
     blame_request(oom);
-    lines_add(&oom->advice, "Check the shapes on that line, or work in smaller pieces.");
+    if (is_compiled_scratch(oom->site.stack, oom->event.size_bytes))
+        lines_add(&oom->advice, "%s", SCRATCH_ADVICE);
+    else
+        lines_add(&oom->advice, "Check the shapes on that line, or work in smaller pieces.");
     return true;
 }
 

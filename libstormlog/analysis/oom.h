@@ -3,6 +3,9 @@
 
 #include "analysis/process_report.h"
 
+/* For a request of which is_compiled_scratch() holds. */
+extern const char SCRATCH_ADVICE[];
+
 /* Fills in the site, the ledger, the live sites, the cause and the advice. */
 void oom_explain(struct oom_report *oom, const struct state *state, const struct map *samples);
 

@@ -24,8 +24,8 @@ struct known_string {
 
 static const char *const PACKAGE_FOLDERS[] = {"/site-packages/", "/dist-packages/"};
 static const char *const FRAMEWORK_PACKAGES[] = {
-    "torch/",    "functorch/", "triton/", "tensorflow/",  "keras/",
-    "tf_keras/", "jax/",       "jaxlib/", "jax_plugins/",
+    "torch/",  "functorch/",   "triton/", "tensorflow/", "keras/", "tf_keras/", "jax/",
+    "jaxlib/", "jax_plugins/", "flax/",   "optax/",      "haiku/", "equinox/",
 };
 
 /* Code with no file that a user could open, or that a compiler wrote. */

@@ -2,9 +2,11 @@
 
 #include "format/files.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* The first rule that matches applies. These paths hold for PyTorch 2, TensorFlow 2 and Keras 3. */
+/* The first rule that matches applies. These paths hold for PyTorch 2, TensorFlow 2, Keras 3, Flax
+ * 0.12 and Optax 0.2. */
 static const struct rule {
     const char *path;     /* a part of it */
     const char *function; /* NULL for any */
@@ -34,8 +36,14 @@ static const struct rule {
     {"tensorflow/python/eager/backprop.py", "gradient", TRAIT_BACKWARD},
     {"keras/src/layers/layer.py", "__call__", TRAIT_MODULE},
     {"keras/src/layers/layer.py", "add_weight", TRAIT_WEIGHTS},
+    /* The weights of a layer within a layer are made when the outer one's build ends. */
+    {"keras/src/backend/common/variables.py", "initialize_all_variables", TRAIT_WEIGHTS},
     {"keras/src/optimizers/", "build", TRAIT_OPTIMIZER | TRAIT_OPTIMIZER_SETUP},
     {"keras/src/optimizers/", NULL, TRAIT_OPTIMIZER},
+    /* These make one array after another, which is no loop of the job's. */
+    {"flax/nnx/nn/", "__init__", TRAIT_WEIGHTS},
+    {"flax/linen/module.py", "init", TRAIT_WEIGHTS},
+    {"optax/", "init_fn", TRAIT_WEIGHTS},
 };
 
 static unsigned traits_of_operation(const struct frame *frame)
@@ -70,4 +78,34 @@ struct frame *caller_of_graph(struct frame *frame)
             break;
     }
     return frame;
+}
+
+static uint64_t figure_after(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+    return found ? strtoull(found + strlen(key), NULL, 10) : 0;
+}
+
+bool executable_sizes_of(const struct frame *frame, struct executable_sizes *sizes)
+{
+    if (!frame || frame->language != LANGUAGE_OPERATION ||
+        !starts_with(frame->file, "XLA executable arguments="))
+        return false;
+    *sizes = (struct executable_sizes){figure_after(frame->file, "arguments="),
+                                       figure_after(frame->file, "outputs="),
+                                       figure_after(frame->file, "temporaries=")};
+    return true;
+}
+
+bool is_compiled_scratch(const struct frame *stack, uint64_t size_bytes)
+{
+    enum {
+        BFC_GRANULE_BYTES = 256
+    };
+    struct executable_sizes sizes;
+    if (executable_sizes_of(stack, &sizes))
+        return size_bytes - sizes.temporary_bytes < BFC_GRANULE_BYTES;
+    /* TensorFlow runs a function that XLA has compiled as one op, under the function's name. */
+    return stack && stack->language == LANGUAGE_OPERATION &&
+           starts_with(stack->function, "__inference_");
 }

@@ -43,6 +43,7 @@ class Scenario:
     cause: str | None = None  # of the fatal OOM
     finding: str | None = None
     harmless: bool = False  # the finding is true, and too small to deserve a warning
+    advice: str = ""  # words of the advice on the OOM, or else on the finding
     steps: int | None = None  # optimizer steps in training, else batches or requests
 
     @property
@@ -77,7 +78,7 @@ SICK = [
     sick("loss_history", 1000, capacity_mib=1024, cause="leak", finding="leak"),
     sick("loss_history_early", 40, program="loss_history", capacity_mib=1024, finding="leak",
          steps=40),
-    sick("running_sum", capacity_mib=1024, cause="leak", finding="leak"),
+    sick("running_sum", capacity_mib=1024, cause="leak", finding="leak", advice="list or a sum"),
     sick("loss_list", finding="leak", harmless=True, steps=300),
     sick("concatenated_predictions", 1000, capacity_mib=1024, cause="leak", finding="leak"),
     sick("concatenated_predictions_early", 50, program="concatenated_predictions",
@@ -91,11 +92,12 @@ SICK = [
     sick("cpu_snapshots", device="cpu", finding="leak", steps=60),
     sick("evaluation_after_training", capacity_mib=1024, cause="leak", finding="leak", steps=12),
     sick("trainer_predictions", overlay="accelerate", capacity_mib=1024, cause="leak",
-         finding="leak", steps=6),
+         finding="leak", advice="preprocess_logits_for_metrics", steps=6),
     sick("inference_with_graphs", capacity_mib=1024, cause="leak", finding="leak"),
     sick("returned_result", finding="leak", steps=30),
     sick("bare_list", finding="leak", steps=40),
-    sick("hidden_state", finding="leak", steps=25),
+    sick("hidden_state", finding="leak", advice="`state` is made from its own", steps=25),
+    sick("running_mean", finding="leak", advice="`smoothed` is made from its own", steps=30),
     sick("tf_eager_outputs", 1000, env="tf", capacity_mib=1024, cause="leak", finding="leak"),
     sick("tf_eager_outputs_early", 50, program="tf_eager_outputs", env="tf", capacity_mib=1024,
          finding="leak", steps=50),
@@ -130,6 +132,8 @@ SICK = [
     sick("long_batch", capacity_mib=1024, cause="capacity", finding="spike"),
     sick("long_batch_survived", program="long_batch", capacity_mib=3072, finding="spike", steps=40),
     sick("crowded_scene", capacity_mib=3072, finding="spike", steps=60),
+    sick("compiled_scratch", env="jax", capacity_mib=1024, cause="limit",
+         advice="A compiled function takes"),
     sick("nearly_full", capacity_mib=968, finding="headroom", steps=25),
     # Outside the allocator.
     sick("plan_cache", fft_library, 200, capacity_mib=1024, cause="outside_allocator",

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -63,6 +64,8 @@ def check_sick(scenario, report):
         finding = finding_of(report, scenario.finding)
         assert (finding["severity"] == "info") == scenario.harmless
         check_blame(scenario, finding["sites"])
+    advised = fatal[0] if fatal else finding_of(report, scenario.finding)
+    assert scenario.advice in " ".join(advised["advice"])
     if scenario.finding != "leak":
         leaks = [f for f in report["findings"] if f["kind"] == "leak" and f["severity"] != "info"]
         assert scenario.device not in [leak["device"] for leak in leaks]
@@ -102,8 +105,12 @@ def test_a_sick_program_gets_its_cause_and_its_line(scenario, recorder, work):
 
 @each(HEALTHY)
 def test_a_healthy_program_raises_no_warning(scenario, recorder, work):
-    recorder.record(scenario, work)
-    check_healthy(scenario, work.analyze())
+    result = recorder.record(scenario, work)
+    report = work.analyze()
+    check_healthy(scenario, report)
+    if result.stdout.startswith('{"parameter_bytes"'):
+        parameter_bytes = main_pool(report, scenario.device)["peak_categories"]["parameters"]
+        assert parameter_bytes == pytest.approx(json.loads(result.stdout)["parameter_bytes"], 0.05)
     assert "no problems found. The peak was" in work.tool("analyze").stdout
 
 
@@ -131,6 +138,43 @@ def test_the_line_that_keeps_a_result_is_named_beside_the_one_that_made_it(recor
     source = Path(kept["file"]).read_text().splitlines()
     assert (made["holder"], kept["holder"]) == (False, True)
     assert source[kept["line"] - 1].strip() == "losses.append(loss)"
+
+
+@pytest.mark.parametrize(
+    "statement, keeps",
+    [
+        ("total += result * batch.size(0)", True),
+        ("total += len(batch) * weigh(result, batch)", True),
+        ('log.append({"loss": batch.item(), "output": result})', True),
+        ("total = total + result", True),
+        ("total += result.sum().item() * len(batch)", False),
+        ("total += (result - batch).abs().mean().item()", False),
+        ("total += float(weigh(batch) + result)", False),
+        ("total += weigh(result=batch)", False),
+        ("batch = batch + result", False),
+    ],
+)
+def test_a_line_keeps_a_result_only_if_it_takes_the_tensor_itself(work, statement, keeps):
+    (work.path / "job.py").write_text(f"""import tensors
+for step in range(40):
+    batch = tensors.new(100)
+    tensors.free(batch)
+    result = tensors.new(1 << 20)
+    if step < 0:
+        {statement}
+""")
+    work.run([sys.executable, "job.py"], variables=tensors_variables())
+    sites = finding_of(work.analyze(), "leak")["sites"]
+    assert [site["line"] for site in sites if site["holder"]] == [7] * keeps
+
+
+def test_the_larger_share_that_a_verdict_advises_lets_jax_through(recorder, work):
+    variables = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.9"}
+    recorder.record(replace(SCENARIOS["compiled_scratch"], status=0, variables=variables), work)
+    assert work.analyze()["ooms"] == []
+    assert (
+        "XLA: arguments 3.56 MiB, outputs 3.56 MiB," in work.tool("analyze").stdout
+    )  # 14600 by 64
 
 
 def test_a_retrys_verdict_shows_the_first_failure_too(recorder, work):
