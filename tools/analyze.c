@@ -1,5 +1,4 @@
 #include "analyze/shard.h"
-#include "common/progress.h"
 #include "common/selection.h"
 #include "format/launch.h"
 #include "output/ranks_json.h"
@@ -10,10 +9,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    DEFAULT_TEXT_SITES = 8
-};
 
 #define FORMATS "text|json|summary"
 
@@ -27,10 +22,11 @@ static const char *shard;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
-    "Show a session's findings, its ranks, and each pool's peak with the lines that own it.",
+    "Show a session's findings, its ranks, and each pool's peak with the lines that own "
+    "it." PATH_HELP,
     (const struct cli_option[]){
         {"at", 0, "TIME", "stop there, and show the lines that own what is live", &at},
-        {"top", 0, "N", "show this many lines for each pool (text: 8; JSON: all)", &top},
+        {"top", 0, "N", "show this many lines for each pool (text: up to 8; JSON: all)", &top},
         {"what-if", 0, "CONDITIONS", "replay under, say, expandable_segments:True,capacity:40GiB",
          &what_if},
         {"join", 0, NULL, "take the parts of one launch as such, whatever their clocks say", &join},
@@ -90,7 +86,7 @@ static void build_report(struct report *report)
     struct report_scope scope = {
         .processes = &selection.processes,
         .until_us = at ? selection_time(&selection, "--at", at) : 0,
-        .parallel = {jobs ? cli_count("--jobs", jobs) : 0, progress_show, "processes"},
+        .parallel = {jobs ? cli_count("--jobs", jobs) : 0},
     };
     if (selection.processes.count)
         selection_report(&selection, scope, report);
@@ -102,7 +98,7 @@ static void write_report(FILE *out, const struct report *report, const struct ar
                          const char *format)
 {
     bool as_json = !strcmp(format, "json");
-    size_t most_sites = top ? cli_count("--top", top) : as_json ? SIZE_MAX : DEFAULT_TEXT_SITES;
+    size_t most_sites = top ? cli_count("--top", top) : SIZE_MAX;
     if (as_json) {
         json_print(out, with_replays(report_json(report, most_sites), replays));
     } else if (!strcmp(format, "summary")) {
@@ -111,8 +107,10 @@ static void write_report(FILE *out, const struct report *report, const struct ar
         json_decref(summary);
     } else if (what_if) {
         print_replays(out, report, replays);
-    } else {
+    } else if (top) {
         print_report(out, report, most_sites);
+    } else {
+        print_brief_report(out, report);
     }
 }
 
@@ -125,7 +123,8 @@ int main(int count, char **arguments)
     check_conditions();
     struct shard share =
         shard ? shard_parse(shard) : (struct shard){MAX_OF(rank_from_environment().rank, 0)};
-    selection_load(&selection, count - first, arguments + first);
+    int path_count = selection_take_id(&selection, count - first, arguments + first);
+    selection_load(&selection, path_count, arguments + first);
     if (join)
         catalog_join_despite_clocks(&selection.catalog);
     selection_choose(&selection);

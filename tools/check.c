@@ -28,7 +28,7 @@ static const char *new_baseline_path;
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
     "Hold a run to memory budgets or to a baseline. Exits 4 if it fails, and names the line;\n"
-    "exits 5 if the recording is empty or incomplete.",
+    "exits 5 if the recording is empty or incomplete." PATH_HELP,
     (const struct cli_option[]){
         {"max-peak", 0, "SIZE", "the most that a pool may have live", &values[KEY_MAX_PEAK]},
         {"max-reserved", 0, "SIZE", "the most that a pool may reserve", &values[KEY_MAX_RESERVED]},
@@ -169,7 +169,8 @@ int main(int count, char **arguments)
     baseline = FOOTPRINT_EMPTY;
     if (rules.has[KEY_BASELINE])
         baseline_file_load(rules.baseline.text, &baseline);
-    selection_load(&selection, count - first, arguments + first);
+    int path_count = selection_take_id(&selection, count - first, arguments + first);
+    selection_load(&selection, path_count, arguments + first);
     selection_choose(&selection);
 
     struct report report;

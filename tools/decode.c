@@ -1,4 +1,5 @@
 #include "common/arguments.h"
+#include "common/progress.h"
 #include "common/selection.h"
 #include "decode/export.h"
 #include "output/events.h"
@@ -27,12 +28,13 @@ static const char *interval;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
-    "Print a session's events, or export them for another program.\nFORMAT is " FORMATS ".",
+    "Print a session's events, or export them for another program.\nFORMAT is " FORMATS
+    "." PATH_HELP,
     (const struct cli_option[]){
         {"from", 0, "TIME", "only from this time on", &from},
         {"to", 0, "TIME", "only up to this time", &to},
         {"steps", 0, "RANGE", "only these steps, such as 7, 10-20 or 100-", &steps},
-        {"device", 0, "DEVICE", "only this device: cuda:N, N or cpu", &device},
+        {"device", 0, "DEVICE", "only this device: cuda:N, hip:N, N or cpu", &device},
         {"allocator", 0, "NAME", "only this one of " ALLOCATORS, &allocator},
         {"stacks", 0, NULL, "give each event's whole stack", &stacks},
         {"summaries", 0, NULL, "print the stored bytes by site over time instead", &summaries},
@@ -231,18 +233,23 @@ int main(int count, char **arguments)
     }
     if (steps)
         parse_steps(&window, steps);
-    selection_load(&selection, count - first, arguments + first);
+    int path_count = selection_take_id(&selection, count - first, arguments + first);
+    selection_load(&selection, path_count, arguments + first);
     selection_choose(&selection);
     window.from_us = from ? selection_time(&selection, "--from", from) : 0;
     window.to_us = to ? selection_time(&selection, "--to", to) : 0;
     if (to && window.to_us < window.from_us)
         cli_fail(EXIT_USAGE, "--to %s is before --from %s", to, from);
 
+    /* A pipe may lead to a pager, which has the terminal. */
+    if (job.path && strcmp(job.path, "-") != 0)
+        progress_start("decoding");
     start_walks(&job, &window, format.traits);
     if (format.write)
         format.write(&job);
     else
         list_events(&job, format.name);
+    progress_stop();
     if (!job.out)
         explain_emptiness(&job, &window);
     cli_close_output(job.out, job.path);

@@ -1,5 +1,5 @@
 #include "common/arguments.h"
-#include "common/selection.h"
+#include "common/explain.h"
 #include "diagnose/parts.h"
 #include "format/launch.h"
 #include "format/layout.h"
@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 enum {
-    SUMMARY_SITES = 8,
     DEFAULT_RECORDING_BYTES = 256 << 20
 };
 
@@ -29,16 +28,13 @@ static const char *python;
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
     "Write one folder to share: a session's report, timeline, environment and recording.\n"
-    "With no recording it describes this machine. Exits 3 for an OOM or a warning.",
+    "With no recording it describes this machine. Exits 3 for an OOM or a warning." PATH_HELP,
     (const struct cli_option[]){
         {"output", 'o', "DIR", "make this folder (stormlog-diagnose-SESSION)", &selection.output},
         {"max-size", 0, "SIZE", "copy this much of the recording (256M; 0 for none)", &max_size},
         {"duration", 0, "0", "describe only this machine, even if there is a recording", &duration},
         {"python", 0, "PATH", "ask this Python for its frameworks (python, else python3)", &python},
-        {"session-id", 0, "ID", "this session, not the newest; a prefix will do",
-         &selection.session_id},
-        {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &selection.ranks},
-        {"process", 0, "ID", "only this process, by pid or a prefix of its ID", &selection.process},
+        PROCESS_OPTIONS(selection),
         {"format", 0, "text|json", "print the headline, or the manifest", &selection.format},
         {0},
     },
@@ -80,12 +76,8 @@ static struct label utc_now(void)
 
 static struct path bundle_path(const char *session_id)
 {
-    if (selection.output) {
-        struct path path = path_format("%s", selection.output);
-        for (size_t length = strlen(path.text); length > 1 && path.text[length - 1] == '/';)
-            path.text[--length] = '\0';
-        return path;
-    }
+    if (selection.output)
+        return folder_path(selection.output);
     /* The ID comes from a file, and must not be able to name another folder. */
     struct label name =
         label_format("stormlog-diagnose-%.*s", (int)strcspn(session_id, "/"), session_id);
@@ -109,7 +101,7 @@ static void print_summary(FILE *out, const struct diagnosis *diagnosis)
         print_explanation(out, report, report_first_fatal(report));
         fputc('\n', out);
     }
-    print_report(out, report, SUMMARY_SITES);
+    print_brief_report(out, report);
     array_each (struct process_report *, process, &report->processes)
         array_each (char *, note, &(*process)->notes)
             text_print(out, "\nNote on %s: %s\n", process_label((*process)->process).text, *note);
@@ -193,7 +185,8 @@ int main(int count, char **arguments)
     uint64_t most_bytes = max_size ? cli_size("--max-size", max_size) : DEFAULT_RECORDING_BYTES;
     struct report report = {0};
     if (wants_a_session(count - first)) {
-        selection_load(&selection, count - first, arguments + first);
+        int path_count = selection_take_id(&selection, count - first, arguments + first);
+        selection_load(&selection, path_count, arguments + first);
         selection_choose(&selection);
         selection_report(&selection, (struct report_scope){0}, &report);
     }

@@ -59,16 +59,8 @@ static void open_operand(struct side *side, char *operand)
         baseline_file_load(operand, &side->footprint);
         return;
     }
-    bool is_id =
-        !exists && *operand && !strchr(operand, '/') && stat(default_directory(), &status) == 0;
-    side->selection = (struct selection){.session_id = is_id ? operand : NULL, .ranks = ranks};
-    selection_load(&side->selection, !is_id, &operand);
-    bool is_known = !is_id;
-    array_each (const struct session, session, &side->selection.catalog.sessions)
-        is_known |= session_id_starts_with(session, operand);
-    if (!is_known)
-        cli_fail(EXIT_INVALID_INPUT, "%s: no such file, and no session in %s starts with that",
-                 operand, default_directory());
+    side->selection = (struct selection){.ranks = ranks};
+    selection_load(&side->selection, selection_take_id(&side->selection, 1, &operand), &operand);
     take_session(side);
 }
 

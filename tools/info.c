@@ -23,8 +23,8 @@ static const struct cli CLI = {
     (const struct cli_option[]){
         {"python", 0, "PATH", "ask this Python (python, else python3)", &python},
         {"preload", 0, NULL, "print only the library's path, for LD_PRELOAD", &only_preload},
-        {"format", 0, "text|json", "how to print it (text)", &format},
-        {"output", 'o', "FILE", "write there", &output},
+        {"format", 0, "text|json", "the form of the output", &format},
+        {"output", 'o', "FILE", "write there, not to standard output", &output},
         {0},
     },
 };

@@ -1,4 +1,5 @@
 #include "common/explain.h"
+#include "output/finding_text.h"
 #include "output/names.h"
 #include "output/report_json.h"
 #include "output/text.h"
@@ -20,7 +21,7 @@ static const char *verdict;
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
     "Explain each out-of-memory error of a session, and write a bundle to share.\n"
-    "Exits 3 if an OOM ended a process.",
+    "Exits 3 if an OOM ended a process." PATH_HELP,
     (const struct cli_option[]){
         {"all", 0, NULL, "explain every OOM in full, however many there are", &all},
         {"verdict", 0, NULL, "one screen on the first fatal OOM; nothing if there is none",
@@ -32,10 +33,22 @@ static const struct cli CLI = {
     },
 };
 
-static const struct oom_report *chief_oom(const struct report *report)
+/* Imported samples show that there was an OOM, and nothing to explain it with. */
+static void print_unexplained(FILE *out, const struct report *report)
 {
-    const struct oom_report *fatal = report_first_fatal(report);
-    return fatal || !report->ooms.count ? fatal : array_at(&report->ooms, report->ooms.count - 1);
+    const struct session *session = report->session;
+    bool any = false;
+    array_each (struct finding *, finding, &report->findings) {
+        if (strcmp((*finding)->kind, "sampled_oom") != 0)
+            continue;
+        if (!any)
+            text_print(out, "Session %s ran out of memory, and its samples cannot say why.\n",
+                       session->id);
+        any = true;
+        print_finding(out, *finding, process_label((*finding)->process->process).text);
+    }
+    if (!any)
+        text_print(out, "No OOM in session %s (%s).\n", session->id, status_name(session->status));
 }
 
 static void print_text(FILE *out, const struct report *report, const char *bundle_path)
@@ -43,7 +56,7 @@ static void print_text(FILE *out, const struct report *report, const char *bundl
     const struct session *session = report->session;
     const struct oom_report *chief = chief_oom(report);
     if (!chief) {
-        text_print(out, "No OOM in session %s (%s).\n", session->id, status_name(session->status));
+        print_unexplained(out, report);
         return;
     }
     print_explanation(out, report, chief);
@@ -88,7 +101,8 @@ int main(int count, char **arguments)
     if (verdict && (as_json || all || bundle))
         cli_fail(EXIT_USAGE, "--verdict does not go with --format json, --all or --bundle");
     selection.quiet = verdict;
-    selection_load(&selection, count - first, arguments + first);
+    int path_count = selection_take_id(&selection, count - first, arguments + first);
+    selection_load(&selection, path_count, arguments + first);
     selection_choose(&selection);
 
     struct report report;

@@ -1,3 +1,4 @@
+#include "common/progress.h"
 #include "common/selection.h"
 #include "output/baseline.h"
 #include "output/footprint_text.h"
@@ -28,20 +29,16 @@ static const char *theme;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
-    "Write a session as one HTML file that works offline, or as SVG or PNG plots.",
+    "Write a session as one HTML file that works offline, or as SVG or PNG plots." PATH_HELP,
     (const struct cli_option[]){
         {"against", 0, "RUN", "show what changed since this run: a path or a session's ID",
          &against},
         {"at", 0, "TIME", "stop there", &at},
-        {"session-id", 0, "ID", "this session, not the newest; a prefix will do",
-         &shown.selection.session_id},
-        {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &shown.selection.ranks, true},
-        {"process", 0, "ID", "only this process, by pid or a prefix of its ID",
-         &shown.selection.process},
+        PROCESS_OPTIONS(shown.selection),
         {"format", 0, FORMATS, "the default goes by the output's name", &shown.selection.format},
         {"output", 'o', "FILE", "write there, not to stormlog-report.FORMAT; - is standard output",
          &shown.selection.output},
-        {"plot", 0, "NAME", "SVG and PNG: only timeline, comparison or heatmap", &plot},
+        {"plot", 0, "NAME", "SVG and PNG: one of " PLOTS, &plot},
         {"stack", 0, STACKINGS, "SVG and PNG: what the timeline is stacked by", &stack},
         {"theme", 0, THEMES, "SVG and PNG: the colours", &theme},
         {0},
@@ -133,10 +130,11 @@ int main(int count, char **arguments)
     if (options.as_png && !strcmp(output, "-") && isatty(STDOUT_FILENO))
         cli_fail(EXIT_USAGE, "a PNG is not for the terminal; give --output a file");
 
-    selection_load(&shown.selection, count - first, arguments + first);
+    int path_count = selection_take_id(&shown.selection, count - first, arguments + first);
+    selection_load(&shown.selection, path_count, arguments + first);
     selection_choose(&shown.selection);
     if (against)
-        choose_earlier(count - first, arguments + first);
+        choose_earlier(path_count, arguments + first);
     read_run(&shown, at ? selection_time(&shown.selection, "--at", at) : 0);
     struct diff diff;
     if (against) {
@@ -144,7 +142,9 @@ int main(int count, char **arguments)
         diff_build(&diff, &earlier.footprint, &shown.footprint);
     }
     struct gallery gallery;
+    progress_start("drawing");
     gallery_build(&gallery, &shown.report, against ? &diff : NULL);
+    progress_stop();
 
     FILE *out = cli_open_output(output);
     const char *failure = NULL;

@@ -59,7 +59,8 @@ static const struct cli_option OPTIONS[] = {
 
 static const struct cli CLI = {
     "[OPTIONS] [--] COMMAND [ARGUMENT...]",
-    "Run COMMAND recorded, and explain its death, even by SIGKILL. Ends as COMMAND ends.",
+    "Run COMMAND recorded, and explain its death, even by SIGKILL. Ends as COMMAND ends.\n"
+    "For example: stormlog-run python train.py",
     OPTIONS,
     .stops_at_operand = true,
 };

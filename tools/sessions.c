@@ -36,7 +36,7 @@ static void list(FILE *out, bool as_json)
     json_t *items = json_array();
     for (size_t index = selection.catalog.sessions.count; index-- > 0;) {
         const struct session *session = array_at(&selection.catalog.sessions, index);
-        if (selection.session_id && !starts_with(session->id, selection.session_id))
+        if (selection.session_id && !session_id_starts_with(session, selection.session_id))
             continue;
         array_append(&sessions, &session, 1);
         json_array_append_new(items, as_json ? session_json(session) : NULL);
@@ -144,14 +144,16 @@ int main(int count, char **arguments)
     if (!prunes && (keep || older_than || max_total || dry_run))
         cli_fail(EXIT_USAGE, "--keep, --older-than, --max-total and --dry-run go with prune");
     struct pruning limits = prunes ? parse_pruning() : (struct pruning){0};
-    selection_load(&selection, count - first, arguments + first);
+    int path_count =
+        prunes ? count - first : selection_take_id(&selection, count - first, arguments + first);
+    selection_load(&selection, path_count, arguments + first);
     if (shows || (prunes && selection.session_id))
         selection_choose(&selection);
 
     FILE *out = cli_open_output(selection.output);
     bool complete = true;
     if (prunes)
-        complete = prune_all(out, as_json, &limits, count - first, arguments + first);
+        complete = prune_all(out, as_json, &limits, path_count, arguments + first);
     else
         (shows ? show : list)(out, as_json);
     cli_close_output(out, selection.output);

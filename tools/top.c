@@ -24,11 +24,10 @@ static volatile sig_atomic_t ending_signal;
 
 static const struct cli CLI = {
     "[OPTIONS] [PATH...]",
-    "Follow a running job's memory in the terminal, or open a finished one. Press ? for the keys.",
+    "Follow a running job's memory in the terminal, or open a finished one. Press ? for the "
+    "keys." PATH_HELP,
     (const struct cli_option[]){
-        {"session-id", 0, "ID", "this session, not the newest; a prefix will do",
-         &selection.session_id},
-        {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &selection.ranks},
+        SESSION_OPTIONS(selection),
         {"interval", 0, "TIME", "look for news this often (1s)", &interval},
         {"thresholds", 0, "W,C", "warning and critical, in percent of a device (80,95)",
          &thresholds},
@@ -74,6 +73,7 @@ static bool is_worth_waiting_for(bool is_default)
 
 static void take_paths(int path_count, char *const *paths)
 {
+    path_count = selection_take_id(&selection, path_count, paths);
     fallback_path = default_directory();
     view.sources = path_count ? (struct sources){(const char *const *)paths, path_count}
                               : (struct sources){&fallback_path, 1};

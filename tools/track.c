@@ -1,3 +1,4 @@
+#include "common/arguments.h"
 #include "common/cli.h"
 #include "format/files.h"
 #include "format/size.h"
@@ -75,21 +76,11 @@ static uint64_t clock_us(clockid_t clock)
 
 static uint64_t span_option(const char *option, const char *text, double least_seconds)
 {
-    static const double MOST_SECONDS = 1e9;
-    static const struct {
-        const char *name;
-        double seconds;
-    } UNITS[] = {{"", 1}, {"s", 1}, {"ms", 0.001}, {"m", 60}, {"h", 3600}};
-    char *unit;
-    double number = strtod(text, &unit);
-    for (size_t index = 0; index < COUNT_OF(UNITS) && unit != text; index++) {
-        double seconds = number * UNITS[index].seconds;
-        if (!strcasecmp(unit + (*unit == ' '), UNITS[index].name) && seconds >= least_seconds &&
-            seconds <= MOST_SECONDS)
-            return seconds * SECOND_US;
-    }
-    cli_fail(EXIT_USAGE, "%s %s: not a time of %g s or more, such as 2.5, 250ms or 10m", option,
-             text, least_seconds);
+    uint64_t span_us;
+    if (!duration_parse(text, &span_us) || span_us < least_seconds * SECOND_US)
+        cli_fail(EXIT_USAGE, "%s %s: not a time of %g s or more, such as 2.5, 250ms or 10m", option,
+                 text, least_seconds);
+    return span_us;
 }
 
 static int number_option(const char *option, const char *text, int fallback)

@@ -4,6 +4,7 @@
 #include "output/footprint_text.h"
 #include "output/text.h"
 #include "store/edited_file.h"
+#include "store/spelling.h"
 #include "store/memory.h"
 
 #include <inttypes.h>

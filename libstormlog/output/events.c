@@ -66,19 +66,14 @@ static const char *label_of(const struct sited_event *sited)
 
 struct label pool_title(pool_id pool)
 {
-    bool is_plain = pool_memory(pool) == MEMORY_DEVICE || pool_memory(pool) == MEMORY_HOST;
-    return label_format("%s%s%s %s", allocator_name(pool), is_plain ? "" : " ",
-                        is_plain ? "" : memory_name(pool), device_label(pool).text);
+    return label_format("%s %s", pool_kind_label(pool).text, device_label(pool).text);
 }
 
 static void print_text(const struct event_printer *printer, const struct sited_event *sited)
 {
     const struct event *event = &sited->event;
     const struct array *facts = &printer->process->facts;
-    int rank = process_rank(printer->process);
-    struct label who = rank < 0 || process_is_worker(printer->process)
-                           ? label_format("pid %" PRId64, facts_number(facts, "pid", 0))
-                           : label_format("rank %d", rank);
+    struct label who = short_process_label(printer->process);
     if (printer->with_steps)
         who = label_format("%s  step %" PRIu64, who.text, printer->step);
     const char *label = label_of(sited);

@@ -39,7 +39,8 @@ static const struct pool *main_pool(const struct report *report)
     return best;
 }
 
-void print_no_problems(FILE *out, const struct report *report)
+/* What stands in place of the findings when none is a warning or worse. */
+static void print_no_problems(FILE *out, const struct report *report)
 {
     const struct pool *pool = main_pool(report);
     if (pool && !report_first_fatal(report) && !report->ranks.missing.count)

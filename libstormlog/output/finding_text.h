@@ -8,7 +8,4 @@
 /* `who` names the processes that it holds for, such as "ranks 0-6"; NULL for no name. */
 void print_finding(FILE *out, const struct finding *finding, const char *who);
 
-/* What stands in place of the findings when none is a warning or worse. */
-void print_no_problems(FILE *out, const struct report *report);
-
 void print_findings(FILE *out, const struct report *report);

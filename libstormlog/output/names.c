@@ -83,6 +83,14 @@ struct label label_format(const char *format, ...)
     return label;
 }
 
+struct label label_cut(const char *text, size_t length, size_t most_bytes)
+{
+    int kept = MIN_OF(length, most_bytes);
+    while (kept && (text[kept] & 0xc0) == 0x80)
+        kept--;
+    return label_format("%.*s%s", kept, text, length > most_bytes ? "..." : "");
+}
+
 struct label device_label(pool_id pool)
 {
     if (pool_is_host(pool))
@@ -98,6 +106,25 @@ const char *device_fact(const struct array *facts, pool_id pool, const char *pro
     return facts_text(facts, label_format("cuda.%d.%s", pool_device(pool), property).text);
 }
 
+struct label pool_kind_label(pool_id pool)
+{
+    if (pool_memory(pool) == MEMORY_DEVICE || pool_memory(pool) == MEMORY_HOST)
+        return label_format("%s", allocator_name(pool));
+    return label_format("%s %s", allocator_name(pool), memory_name(pool));
+}
+
+struct label pool_label(pool_id pool)
+{
+    return label_format("%s on %s", pool_kind_label(pool).text, device_label(pool).text);
+}
+
+/* Imported samples may have no pid. */
+static struct label pid_label(const struct process *process)
+{
+    int64_t pid = facts_number(&process->facts, "pid", -1);
+    return pid < 0 ? label_format("process %.8s", process->id) : label_format("pid %" PRId64, pid);
+}
+
 struct label process_label(const struct process *process)
 {
     int rank = process_rank(process);
@@ -106,8 +133,14 @@ struct label process_label(const struct process *process)
         rank < 0
             ? label_format("%s", process_is_worker(process) ? "worker, " : "")
             : label_format("%srank %d, ", process_is_worker(process) ? "worker of " : "", rank);
-    return label_format("%spid %" PRId64 " on %s", role.text,
-                        facts_number(&process->facts, "pid", 0), host ? host : "?");
+    return label_format("%s%s%s%s", role.text, pid_label(process).text, host ? " on " : "",
+                        host ? host : "");
+}
+
+struct label short_process_label(const struct process *process)
+{
+    return process_is_rank(process) ? label_format("rank %d", process_rank(process))
+                                    : pid_label(process);
 }
 
 static struct label signal_label(unsigned number)

@@ -15,14 +15,26 @@ struct label {
 
 __attribute__((format(printf, 1, 2))) struct label label_format(const char *format, ...);
 
+/* The first `length` bytes; if those are too many, fewer whole characters and "...". */
+struct label label_cut(const char *text, size_t length, size_t most_bytes);
+
 /* "cuda:0" or "cpu". */
 struct label device_label(pool_id pool);
 
 /* NULL for the host, or where the driver did not say. */
 const char *device_fact(const struct array *facts, pool_id pool, const char *property);
 
+/* "pytorch", "cuda pinned". */
+struct label pool_kind_label(pool_id pool);
+
+/* "pytorch on cuda:0", "cuda pinned on cpu". */
+struct label pool_label(pool_id pool);
+
 /* "rank 3, pid 812 on node07". */
 struct label process_label(const struct process *process);
+
+/* "rank 3", or "pid 812" without one. */
+struct label short_process_label(const struct process *process);
 
 /* "exited 1", "was killed by SIGKILL". */
 struct label ending_label(const struct process *process);

@@ -6,19 +6,34 @@
 #include "output/spans_text.h"
 #include "output/text.h"
 
+uint64_t largest_peak(const struct process_report *process)
+{
+    uint64_t peak_bytes = 0;
+    array_each (const struct pool_report, pool, &process->pools)
+        peak_bytes = MAX_OF(peak_bytes, pool->counters.peak_bytes);
+    return peak_bytes;
+}
+
+static void print_owners(FILE *out, const struct process_report *process, const struct array *sites,
+                         struct site_limits limits, uint64_t total_bytes)
+{
+    uint64_t least_bytes = limits.divisor ? largest_peak(process) / limits.divisor : 0;
+    size_t count = MIN_OF(sites->count, limits.most);
+    while (count > 1 && ((const struct site *)array_at(sites, count - 1))->bytes < least_bytes)
+        count--;
+    print_sites(out, process, sites, count, total_bytes, 6);
+}
+
 static void print_pool(FILE *out, const struct report *report, const struct process_report *process,
-                       const struct pool_report *pool, size_t most_sites)
+                       const struct pool_report *pool, struct site_limits limits)
 {
     const struct pool *counters = &pool->counters;
-    enum memory memory = pool_memory(counters->id);
-    bool is_plain = memory == MEMORY_DEVICE || memory == MEMORY_HOST;
     const char *name = device_fact(&process->facts, counters->id, "name");
     bool knows_blocks = !facts_text(&process->facts, "imported");
     struct label count = label_format(": %s allocation%s", count_label(counters->allocations).text,
                                       counters->allocations == 1 ? "" : "s");
-    text_print(out, "\n  %s%s%s on %s%s%s%s\n", allocator_name(counters->id), is_plain ? "" : " ",
-               is_plain ? "" : memory_name(counters->id), device_label(counters->id).text,
-               name ? ", " : "", name ? name : "", knows_blocks ? count.text : "");
+    text_print(out, "\n  %s%s%s%s\n", pool_label(counters->id).text, name ? ", " : "",
+               name ? name : "", knows_blocks ? count.text : "");
     struct label reserved = label_format(", reserved %s", SIZE_TEXT(counters->reserved_bytes));
     struct label peak_reserved =
         label_format(", reserved at most %s", SIZE_TEXT(counters->peak_reserved_bytes));
@@ -33,7 +48,7 @@ static void print_pool(FILE *out, const struct report *report, const struct proc
     if (parts.text[0])
         text_print_wrapped(out, "     ", parts.text);
     if (knows_blocks)
-        print_sites(out, process, &pool->peak_sites, most_sites, counters->peak_bytes, 6);
+        print_owners(out, process, &pool->peak_sites, limits, counters->peak_bytes);
     struct label moment =
         report->until_us
             ? label_format("after %s",
@@ -43,7 +58,7 @@ static void print_pool(FILE *out, const struct report *report, const struct proc
     text_print(out, "    live %s %s%s\n", SIZE_TEXT(counters->live_bytes), moment.text,
                counters->caches ? reserved.text : "");
     if (report->until_us && knows_blocks)
-        print_sites(out, process, &pool->live_sites, most_sites, counters->live_bytes, 6);
+        print_owners(out, process, &pool->live_sites, limits, counters->live_bytes);
 }
 
 static void print_loop(FILE *out, const struct process_report *process)
@@ -65,15 +80,15 @@ static void print_loop(FILE *out, const struct process_report *process)
 }
 
 void print_process(FILE *out, const struct report *report, const struct process_report *process,
-                   size_t most_sites)
+                   struct site_limits limits)
 {
     text_print(out, "\nProcess: %s; %s; %s events%s\n", process_label(process->process).text,
                ending_label(process->process).text, count_label(process->totals.events).text,
                process->exact ? "" : "; figures are not exact");
     print_loop(out, process);
     array_each (const struct pool_report, pool, &process->pools)
-        print_pool(out, report, process, pool, most_sites);
-    print_spans(out, process, &process->spans, most_sites);
+        print_pool(out, report, process, pool, limits);
+    print_spans(out, process, &process->spans, limits.most);
     array_each (const struct ledger, ledger, &process->ledgers) {
         if (pool_is_host(ledger->place))
             print_host_ledger(out, ledger, &process->host, 2);

@@ -27,14 +27,6 @@ static bool used_a_device(const struct process_report *process)
     return false;
 }
 
-static uint64_t largest_peak(const struct process_report *process)
-{
-    uint64_t peak_bytes = 0;
-    array_each (const struct pool_report, pool, &process->pools)
-        peak_bytes = MAX_OF(peak_bytes, pool->counters.peak_bytes);
-    return peak_bytes;
-}
-
 /* A DataLoader's workers would bury the job, so those smaller than it share one line. */
 static bool is_minor(const struct process_report *process, uint64_t job_peak_bytes)
 {
@@ -56,7 +48,7 @@ static bool is_tabled(const struct report *report, const struct process_report *
            (process_rank(process->process) >= 0 || !process->pools.count);
 }
 
-void print_report(FILE *out, const struct report *report, size_t most_sites)
+static void print_within(FILE *out, const struct report *report, struct site_limits limits)
 {
     print_session_heading(out, report->session);
     if (report->ooms.count) {
@@ -84,7 +76,7 @@ void print_report(FILE *out, const struct report *report, size_t most_sites)
             minor_peak_bytes = MAX_OF(minor_peak_bytes, largest_peak(process));
             continue;
         }
-        print_process(out, report, process, most_sites);
+        print_process(out, report, process, limits);
     }
     if (any_tabled)
         text_print(out, "\n--rank N shows another rank in full, with its workers.\n");
@@ -92,4 +84,15 @@ void print_report(FILE *out, const struct report *report, size_t most_sites)
         text_print(out,
                    "\n%zu worker%s used only the host, each %s at most (--process shows one)\n",
                    minor_count, minor_count == 1 ? "" : "s", SIZE_TEXT(minor_peak_bytes));
+}
+
+void print_report(FILE *out, const struct report *report, size_t most_sites)
+{
+    print_within(out, report, (struct site_limits){most_sites});
+}
+
+void print_brief_report(FILE *out, const struct report *report)
+{
+    /* A line with under a hundredth of its process's peak is never what needs changing. */
+    print_within(out, report, (struct site_limits){.most = 8, .divisor = 100});
 }

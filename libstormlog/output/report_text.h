@@ -9,3 +9,6 @@
 void print_session_heading(FILE *out, const struct session *session);
 
 void print_report(FILE *out, const struct report *report, size_t most_sites);
+
+/* With only the lines that weigh something. */
+void print_brief_report(FILE *out, const struct report *report);

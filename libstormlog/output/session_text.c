@@ -6,6 +6,12 @@
 #include "output/table.h"
 #include "output/text.h"
 
+#include <string.h>
+
+enum {
+    COMMAND_BYTES = 60
+};
+
 void print_session_list(FILE *out, const struct array *sessions)
 {
     struct table table = TABLE_OF("lllrrrrl");
@@ -25,7 +31,8 @@ void print_session_list(FILE *out, const struct array *sessions)
                   time_label(session->start_us).text,
                   duration_label(session->start_us, session->end_us).text,
                   count_label(session->processes.count).text, count_label(events).text,
-                  SIZE_TEXT(disk_bytes), label_format("%.60s", command ? command : "").text);
+                  SIZE_TEXT(disk_bytes),
+                  command ? label_cut(command, strlen(command), COMMAND_BYTES).text : "");
     }
     table_print(&table, out, 0);
 }

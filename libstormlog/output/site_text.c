@@ -4,6 +4,7 @@
 #include "output/table.h"
 #include "output/text.h"
 #include "replay/source.h"
+#include "replay/traits.h"
 #include "store/memory.h"
 
 #include <stdlib.h>
@@ -18,11 +19,7 @@ static struct label trimmed(const char *line)
     static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
     line += starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     line += strspn(line, " \t");
-    int length = strcspn(line, "\r\n");
-    bool cut = length > SOURCE_COLUMNS;
-    for (length = MIN_OF(length, SOURCE_COLUMNS); length && (line[length] & 0xc0) == 0x80;)
-        length--;
-    struct label label = label_format("%.*s%s", length, line, cut ? "..." : "");
+    struct label label = label_cut(line, strcspn(line, "\r\n"), SOURCE_COLUMNS);
     for (char *tab = label.text; (tab = strchr(tab, '\t'));)
         *tab = ' ';
     return label;
@@ -40,6 +37,11 @@ struct label source_line(const struct frame *frame, const struct array *facts)
 
 static struct path operation_label(const struct frame *operation)
 {
+    struct executable_sizes sizes;
+    if (executable_sizes_of(operation, &sizes))
+        return path_format("  in %.200s (XLA: arguments %s, outputs %s, temporaries %s)",
+                           operation->function, SIZE_TEXT(sizes.argument_bytes),
+                           SIZE_TEXT(sizes.output_bytes), SIZE_TEXT(sizes.temporary_bytes));
     return path_format("  in %.200s (%.200s)", operation->function, operation->file);
 }
 
@@ -50,6 +52,9 @@ void print_sites(FILE *out, const struct process_report *process, const struct a
     uint64_t shown_bytes = 0;
     for (size_t index = 0; index < MIN_OF(sites->count, most); index++) {
         const struct site *site = array_at(sites, index);
+        /* The line that keeps the blocks may have a few of its own, and has just been shown. */
+        if (index && site[-1].is_holder && site[-1].frame == site->frame)
+            continue;
         const struct frame *own = site->user_frame ? site->user_frame : site->frame;
         struct label source = source_line(own, &process->facts);
         if (site->is_holder) {

@@ -20,7 +20,7 @@ static json_t *pool_json(struct frames *frames, const struct span_pool *pool, si
     return object;
 }
 
-json_t *span_json(struct frames *frames, const struct span *span, size_t most_sites)
+static json_t *span_json(struct frames *frames, const struct span *span, size_t most_sites)
 {
     json_t *object = must(json_object());
     put_text(object, "kind", span_kind_name(span->kind));

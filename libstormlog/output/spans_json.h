@@ -4,7 +4,5 @@
 #include "analysis/spans.h"
 #include "output/json.h"
 
-json_t *span_json(struct frames *frames, const struct span *span, size_t most_sites);
-
 /* Adds "spans" and "spans_left_out" to a process's object. */
 void put_spans(json_t *object, struct frames *frames, const struct spans *spans, size_t most_sites);

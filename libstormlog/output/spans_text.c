@@ -88,10 +88,7 @@ static void print_pool(FILE *out, const struct process_report *process, const st
     if (!rows.count)
         return;
     array_sort(&rows, compare_peaks);
-    enum memory memory = pool_memory(pool);
-    bool is_plain = memory == MEMORY_DEVICE || memory == MEMORY_HOST;
-    text_print(out, "\n  %s%s%s on %s, by %s: %s%s allocated there\n", allocator_name(pool),
-               is_plain ? "" : " ", is_plain ? "" : memory_name(pool), device_label(pool).text,
+    text_print(out, "\n  %s, by %s: %s%s allocated there\n", pool_label(pool).text,
                span_kind_name(kind), spans->left_out ? "at least " : "",
                count_label(rows.count).text);
     print_table(out, &rows);

@@ -3,16 +3,13 @@
 #include "format/files.h"
 #include "store/memory.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_BYTES = 16 << 20,
-    LONGEST_WORD = 64,
-    MOST_SLIPS = 3, /* beyond which a word is not a misspelling of another */
+    MOST_BYTES = 16 << 20
 };
 
 static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
@@ -94,55 +91,4 @@ json_t *edited_json_parse(const char *text, char **problem)
     else
         *problem = text_format("line %d: not JSON: %s", error.line, error.text);
     return NULL;
-}
-
-static int folded(char letter)
-{
-    return letter == '_' || letter == ' ' ? '-' : tolower((unsigned char)letter);
-}
-
-bool words_match(const char *left, const char *right)
-{
-    while (*left && folded(*left) == folded(*right)) {
-        left++;
-        right++;
-    }
-    return !*left && !*right;
-}
-
-/* Levenshtein's distance. */
-static size_t slips_between(const char *typed, const char *known)
-{
-    size_t length = strnlen(known, LONGEST_WORD);
-    size_t row[LONGEST_WORD + 1];
-    for (size_t column = 0; column <= length; column++)
-        row[column] = column;
-    for (; *typed; typed++) {
-        size_t diagonal = row[0]++;
-        for (size_t column = 1; column <= length; column++) {
-            size_t replaced = diagonal + (folded(*typed) != folded(known[column - 1]));
-            diagonal = row[column];
-            row[column] = MIN_OF(replaced, MIN_OF(diagonal, row[column - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
-char *word_hint(const char *word, const char *const *known)
-{
-    const char *closest = NULL;
-    size_t fewest = MIN_OF(MOST_SLIPS, strlen(word) / 2) + 1;
-    char *list = text_format("known:");
-    for (const char *const *candidate = known; *candidate; candidate++) {
-        size_t slips = slips_between(word, *candidate);
-        closest = slips < fewest ? *candidate : closest;
-        fewest = MIN_OF(fewest, slips);
-        char *longer = text_format("%s %s%s", list, *candidate, candidate[1] ? "," : "");
-        free(list);
-        list = longer;
-    }
-    if (!closest)
-        return list;
-    free(list);
-    return text_format("did you mean %s?", closest);
 }

@@ -105,6 +105,22 @@ def test_an_oom_dump_tells_of_the_oom_and_its_error(peer):
     assert "Tried to allocate 600.00 MiB" in report["findings"][0]["evidence"][0]
 
 
+def test_every_tool_that_speaks_of_ooms_sees_an_imported_one(peer):
+    explanation = peer.tool("oom", peer.files / "dumps").stdout
+    assert "No OOM" not in explanation and "Tried to allocate 600.00 MiB" in explanation
+    assert "No OOM" in peer.tool("oom", peer.files / "leak.json").stdout
+    peer.tool("check", "--fail-on", "oom", "--allow-incomplete", peer.files / "dumps", status=4)
+
+
+def test_samples_with_no_pid_and_no_host_are_given_none(work):
+    samples = write_samples(work, [MIB, 2 * MIB])
+    name = f"process {work.process(samples)['id'][:8]}"
+    for arguments in (["analyze"], ["decode"], ["sessions", "show"]):
+        result = work.tool(*arguments, samples)
+        assert name in result.stdout
+        assert "pid 0" not in result.stdout + result.stderr and " on ?" not in result.stdout
+
+
 def test_a_diagnose_bundle_and_a_host_tracker_open(peer):
     assert figures_of(peer.process(peer.files / "diagnose"))["peak_bytes"] == 30 * MIB
     with (peer.files / "cpu.csv").open() as file:

@@ -3,14 +3,16 @@
 import csv
 import io
 import json
+import os
+import pty
 import re
+import select
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ROOT, tensors_variables, tool_path, wait_until
+from harness import BUILD, ROOT, compiled, tensors_program, tensors_variables, tool_path, wait_until
 
 TOOLS = sorted(path.stem for path in (ROOT / "tools").glob("*.c"))
 PHASES = """
@@ -29,22 +31,9 @@ def between(work):
 
 
 @pytest.mark.parametrize("name", TOOLS)
-def test_help_version_and_man_page_agree(work, name):
+def test_every_tool_has_a_version_and_refuses_an_unknown_option(work, name):
     assert re.fullmatch(rf"stormlog-{name} \d+\.\d+\.\d+\n", work.tool(name, "--version").stdout)
-    assert "unknown option --nonsense" in work.tool(name, "--nonsense", status=2).stderr
-    page = ROOT / "man" / f"stormlog-{name}.1"
-    rendered = re.sub(".\b", "", subprocess.check_output(["mandoc", "-Tascii", page], text=True))
-    in_help = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", work.tool(name, "--help").stdout, re.M))
-    assert in_help == set(re.findall(r"^ {5}(?:-\w(?: \w+)?, )?(--[\w-]+)", rendered, re.M))
-
-
-def test_the_manual_names_every_variable():
-    variables = set(
-        re.findall(r'"(STORMLOG_\w+)"', (ROOT / "libstormlog/format/settings.c").read_text())
-    )
-    assert variables == set(
-        re.findall(r"It Ev (STORMLOG_\w+)", (ROOT / "man/stormlog.7").read_text())
-    )
+    assert "unknown option --nonsense (see" in work.tool(name, "--nonsense", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -60,6 +49,16 @@ def test_the_manual_names_every_variable():
         (["analyze", "-o", "/dev/full"], 1, "No space left"),
         (["decode", "--device", "tpu"], 2, "not a device"),
         (["decode", "--from", "2", "--to", "1"], 2, "is before"),
+        (["analyze", "--formt", "json"], 2, "did you mean --format?"),
+        (["analyze", "--json"], 2, "did you mean --format json?"),
+        (["analyze", "--j=2"], 2, "did you mean --join or --jobs?"),
+        (["analyze", "--join=1"], 2, "--join takes no value"),
+        (["analyze", "--help=1"], 2, "--help takes no value"),
+        (["analyze", "--" + "long" * 100], 2, "(see --help)"),
+        (["analyze", "-x"], 2, "unknown option -x"),
+        (["analyze", "runs"], 5, "runs: no such file, and no session in stormlog-out starts"),
+        (["run", "train.py"], 127, "put python before a script's name"),
+        (["check", "--max_peak", "1G"], 2, "did you mean --max-peak?"),
         (["run"], 2, "no command"),
         (["run", "--max-size", "big", "true"], 2, "--max-size big: not a size"),
         (["run", "no-such-command"], 127, "command not found"),
@@ -67,6 +66,128 @@ def test_the_manual_names_every_variable():
 )
 def test_a_mistake_is_named(work, between, arguments, status, words):
     assert words in work.tool(*arguments, status=status).stderr
+
+
+PRINTING = [
+    ["analyze"],
+    ["analyze", "--format", "json"],
+    ["check", "--max-peak", "1G"],
+    ["decode"],
+    ["decode", "--format", "perfetto"],
+    ["diagnose", "--python", sys.executable],
+    ["diff", "stormlog-out", "stormlog-out"],
+    ["info", "--python", sys.executable],
+    ["oom"],
+    ["report", "-o", "-"],
+    ["run", "--help"],
+    ["sessions"],
+    ["sessions", "show"],
+    ["top", "--help"],
+    ["track", "--device", "cpu"],
+]
+
+
+def test_every_tool_is_tried_on_a_closed_pipe():
+    assert sorted({command[0] for command in PRINTING}) == TOOLS
+
+
+@pytest.mark.parametrize("command", PRINTING, ids=lambda command: command[0])
+def test_a_closed_pipe_ends_a_tool_silently_unless_the_signal_is_ignored(work, between, command):
+    def run(handling):
+        reader, writer = os.pipe()
+        os.close(reader)
+        words = ["env", f"--{handling}-signal=PIPE", tool_path(command[0]), *command[1:]]
+        with open(writer) as pipe:
+            result = work.run(words, None, preload=False, stdout=pipe)
+        return result.returncode, result.stderr
+
+    assert run("default") == (-signal.SIGPIPE, "")
+    message = f"stormlog-{command[0]}: standard output: cannot write: Broken pipe\n"
+    assert run("ignore") == (1, message)
+
+
+@pytest.mark.unsanitized
+def test_run_keeps_the_jobs_status_when_nobody_reads_the_verdict(work):
+    code = "import os, tensors; tensors.new(1); tensors.fail(1 << 40); os._exit(7)"
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as pipe:
+        command = [tool_path("run"), sys.executable, "-c", code]
+        work.run(command, 7, False, tensors_variables(), stderr=pipe)
+
+
+@pytest.mark.parametrize("name", ["analyze", "decode", "oom", "sessions", "report"])
+def test_a_pipe_gets_no_colour_and_no_progress(work, between, name):
+    result = work.run([tool_path(name)], preload=False, variables={"TERM": "xterm-256color"})
+    assert result.stdout + result.stderr and "\x1b" not in result.stdout + result.stderr
+    assert result.stderr in ("", "stormlog-report: wrote stormlog-report.html\n")
+
+
+def test_long_work_shows_on_a_terminal_and_is_erased(work):
+    includes = [f"-I{ROOT / folder}" for folder in ("tools", "libstormlog")]
+    program = compiled("slow_work.c", *includes, str(ROOT / "tools/common/progress.c"))
+    terminal, other_end = pty.openpty()
+
+    def read_until(ending):
+        shown = b""
+        while not shown.endswith(ending):
+            assert select.select([terminal], [], [], 60)[0], shown
+            shown += os.read(terminal, 1)
+        return shown
+
+    with work.start([program], preload=False, stderr=other_end):
+        assert read_until(b"\r") == b"working: 1 s\r"
+    read_until(b" " * len("working: 1 s") + b"\r")
+    os.close(terminal)
+    os.close(other_end)
+
+
+def test_a_session_can_be_named_by_its_id_alone(work):
+    for name, size in (("first", 111), ("second", 222)):
+        code = f"import tensors; tensors.new({size})"
+        work.run([sys.executable, "-c", code], variables=tensors_variables(STORMLOG_SESSION=name))
+    assert (
+        work.process("fir")["pools"][0]["peak_bytes"] == work.events("fir")[0]["size_bytes"] == 111
+    )
+    assert [session["id"] for session in work.sessions("fir")] == ["first"]
+    assert "session first" in work.tool("oom", "fir").stdout
+    work.tool("check", "--max-peak", "200", "fir")
+    work.tool("report", "sec", "--against", "fir")
+    work.tool("sessions", "prune", "--keep", "0", "fir", status=5)
+    assert len(work.sessions()) == 2
+
+
+def test_lines_that_weigh_nothing_are_shown_only_on_request(work):
+    code = "import tensors\ntensors.new(1 << 20)\ntensors.new(1 << 19)\ntensors.new(300)"
+    work.run([sys.executable, "-c", code], variables=tensors_variables())
+    usual = work.tool("analyze").stdout
+    assert re.findall(r"<string>:(\d)", usual) == ["2", "3"]
+    assert re.search(r"300 B +other lines", usual)
+    assert re.findall(r"<string>:(\d)", work.tool("analyze", "--top", 8).stdout) == ["2", "3", "4"]
+
+
+def test_a_long_command_is_cut_between_characters(work):
+    for padding in ("", "x"):
+        command = [
+            "bash",
+            "-c",
+            f'exec -a {padding}{"é" * 40} "$@"',
+            "-",
+            tensors_program("one_tensor.c"),
+        ]
+        work.run(command)
+    assert work.tool("sessions").stdout.count("é...\n") == 2
+
+
+@pytest.mark.parametrize("package", ["flax", "optax"])
+def test_jaxs_own_libraries_are_not_the_site(work, package):
+    folder = work.path / "site-packages" / package
+    folder.mkdir(parents=True)
+    (folder / "__init__.py").write_text("import tensors\ndef call():\n    tensors.new(7)\n")
+    code = f"import sys; sys.path.append('site-packages')\nimport {package}; {package}.call()"
+    work.run([sys.executable, "-c", code], variables=tensors_variables())
+    (site,) = work.process()["pools"][0]["peak_sites"]
+    assert (site["file"], site["line"]) == ("<string>", 2)
 
 
 def test_output_cannot_overwrite_a_recording(work, between):
@@ -97,6 +218,7 @@ def test_decode_filters_and_its_formats_agree(work, between):
         ("free", 1000),
     ]
     assert sizes("--device", "cuda:0") == []
+    assert sizes("--rank", "0", "--rank", "1") == sizes()
     rows = list(csv.DictReader(io.StringIO(work.tool("decode", "--format", "csv").stdout)))
     for row, event in zip(rows, work.events(), strict=True):
         assert float(row.pop("time")) == event.pop("time")

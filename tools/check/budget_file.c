@@ -2,6 +2,7 @@
 #include "check/rules.h"
 #include "common/cli.h"
 #include "store/edited_file.h"
+#include "store/spelling.h"
 #include "store/memory.h"
 
 #include <stdlib.h>

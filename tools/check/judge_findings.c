@@ -10,6 +10,8 @@ static bool finding_matches(const struct finding *finding, const char *word)
 {
     if (!strcmp(word, "warning"))
         return finding->severity >= SEVERITY_WARNING;
+    if (!strcmp(word, "oom")) /* imported samples have theirs only as a finding */
+        return !strcmp(finding->kind, "sampled_oom");
     /* A library's leak has the kind of its place. */
     bool leaks_outside = finding->is_root_cause && !strcmp(finding->kind, "outside_allocator");
     return !strcmp(word, finding->kind) || (leaks_outside && !strcmp(word, "leak")) ||

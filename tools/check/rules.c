@@ -1,7 +1,7 @@
 #include "check/rules.h"
 
 #include "format/size.h"
-#include "store/edited_file.h"
+#include "store/spelling.h"
 #include "store/memory.h"
 
 #include <ctype.h>

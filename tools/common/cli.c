@@ -1,5 +1,6 @@
 #include "common/cli.h"
 
+#include "common/misspelling.h"
 #include "format/layout.h"
 #include "format/size.h"
 #include "output/table.h"
@@ -84,6 +85,20 @@ static void store(const struct cli *cli, int code)
     }
 }
 
+static __attribute__((noreturn)) void refuse_option(const struct cli *cli, const char *given)
+{
+    if (optopt >= FIRST_CODE || optopt == 'h')
+        cli_fail(EXIT_USAGE, "%.*s takes no value (see --help)", (int)strcspn(given, "="), given);
+    if (optopt)
+        cli_fail(EXIT_USAGE, "unknown option -%c (see --help)", optopt);
+    char *meant = option_meant(cli->options, given);
+    if (!meant)
+        cli_fail(EXIT_USAGE, "unknown option %s (see --help)", given);
+    cli_warn("unknown option %s (did you mean %s?)", given, meant);
+    free(meant);
+    exit(EXIT_USAGE);
+}
+
 int cli_parse(const struct cli *cli, int count, char **arguments)
 {
     struct option longs[MOST_OPTIONS + 3] = {{"help", no_argument, NULL, 'h'},
@@ -103,14 +118,14 @@ int cli_parse(const struct cli *cli, int count, char **arguments)
             print_help(cli);
         if (code == CODE_VERSION)
             printf("%s %s\n", program_invocation_short_name, STORMLOG_VERSION);
-        if (code == 'h' || code == CODE_VERSION)
+        if (code == 'h' || code == CODE_VERSION) {
+            cli_close_output(stdout, NULL);
             exit(EXIT_DONE);
+        }
         if (code == ':')
             cli_fail(EXIT_USAGE, "%s needs a value (see --help)", arguments[optind - 1]);
-        if (code == '?' && optopt > 0 && optopt < FIRST_CODE)
-            cli_fail(EXIT_USAGE, "unknown option -%c (see --help)", optopt);
         if (code == '?')
-            cli_fail(EXIT_USAGE, "unknown option %s (see --help)", arguments[optind - 1]);
+            refuse_option(cli, arguments[optind - 1]);
         store(cli, code);
     }
     /* A tool that runs another program leaves that program's signals as it found them. */

@@ -16,12 +16,24 @@ const char *path_for_user(const char *path)
     return rest[0] == '/' ? rest + 1 : path;
 }
 
+struct path folder_path(const char *given)
+{
+    struct path path = path_format("%s", given);
+    for (size_t length = strlen(path.text); length > 1 && path.text[length - 1] == '/';)
+        path.text[--length] = '\0';
+    return path;
+}
+
+const struct oom_report *chief_oom(const struct report *report)
+{
+    const struct oom_report *fatal = report_first_fatal(report);
+    return fatal || !report->ooms.count ? fatal : array_at(&report->ooms, report->ooms.count - 1);
+}
+
 struct path explain_bundle(struct selection *selection, const struct report *report,
                            const struct oom_report *oom, const char *path)
 {
-    struct path bundle = path ? path_format("%s", path) : bundle_default_path(report, oom);
-    for (size_t length = strlen(bundle.text); length > 1 && bundle.text[length - 1] == '/';)
-        bundle.text[--length] = '\0';
+    struct path bundle = path ? folder_path(path) : bundle_default_path(report, oom);
     if (!bundle.text[0])
         return bundle;
     int error = bundle_write(bundle.text, report, oom, &selection->symbols);

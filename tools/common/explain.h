@@ -1,8 +1,11 @@
-/* The end of an explanation, shared by stormlog-oom and stormlog-run. */
+/* The end of an explanation, shared by stormlog-oom, stormlog-run and stormlog-diagnose. */
 #pragma once
 
 #include "common/selection.h"
 #include "format/files.h"
+
+/* The first fatal one, or else the latest; NULL if there is none. */
+const struct oom_report *chief_oom(const struct report *report);
 
 /* Writes the OOM's bundle at `path`, or beside its recording for NULL. Returns where it is; empty
  * if there is none, which has then been said unless there was no place for it. */
@@ -15,3 +18,6 @@ bool explain_verdict(struct selection *selection, const struct report *report, F
 
 /* Shortens a path under the current directory. */
 const char *path_for_user(const char *path);
+
+/* Without the slashes at its end, so that a draft can be made beside it. */
+struct path folder_path(const char *given);

@@ -1,6 +1,7 @@
 #include "common/job.h"
 
 #include "common/cli.h"
+#include "format/files.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -28,7 +29,8 @@ static __attribute__((noreturn)) void become(char *const *command, pid_t parent,
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(command[0], command);
     int error = errno;
-    cli_warn("%s: %s", command[0], error == ENOENT ? "command not found" : strerror(error));
+    cli_warn("%s: %s%s", command[0], error == ENOENT ? "command not found" : strerror(error),
+             ends_with(command[0], ".py") ? " (put python before a script's name)" : "");
     _exit(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE);
 }
 

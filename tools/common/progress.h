@@ -1,7 +1,16 @@
-/* A progress bar on stderr, if that is a terminal and the work is long enough to need one. */
+/* Signs of life on stderr, if that is a terminal and the work is long enough to need them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
-/* Fits a parallel plan's on_progress. `what` is a plural noun. The last call erases the bar. */
-void progress_show(void *what, size_t done, size_t total);
+struct parallel_plan;
+
+/* Many processes get a bar, which the plan moves on and at last erases. Returns false for few. */
+bool progress_follow(struct parallel_plan *plan, size_t process_count);
+
+/* For other work: after a second, shows what is being done and for how long. One at a time. */
+void progress_start(const char *activity);
+
+/* Erases that line. It does nothing if none was started. */
+void progress_stop(void);

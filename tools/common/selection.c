@@ -1,6 +1,7 @@
 #include "common/selection.h"
 
 #include "common/arguments.h"
+#include "common/progress.h"
 #include "format/layout.h"
 #include "import/import.h"
 #include "output/names.h"
@@ -15,6 +16,9 @@
 enum {
     MOST_SKIPPED_LINES = 10
 };
+
+static const char NOTHING_RECORDED[] =
+    " (record a session with stormlog-run; a job that allocates no tensors leaves none)";
 
 const char *default_directory(void)
 {
@@ -43,6 +47,26 @@ static int add_source(struct catalog *catalog, struct importer *importer, const 
     return error;
 }
 
+int selection_take_id(struct selection *selection, int path_count, char *const *paths)
+{
+    struct stat status;
+    if (path_count != 1 || selection->session_id || !*paths[0] || strchr(paths[0], '/') ||
+        lstat(paths[0], &status) == 0 || stat(default_directory(), &status) != 0)
+        return path_count;
+    selection->session_id = paths[0];
+    selection->id_may_be_path = true;
+    return 0;
+}
+
+static void check_id(const struct selection *selection)
+{
+    array_each (const struct session, session, &selection->catalog.sessions)
+        if (session_id_starts_with(session, selection->session_id))
+            return;
+    cli_fail(EXIT_INVALID_INPUT, "%s: no such file, and no session in %s starts with that",
+             selection->session_id, default_directory());
+}
+
 void selection_load(struct selection *selection, int path_count, char *const *paths)
 {
     const char *fallback = default_directory();
@@ -58,7 +82,7 @@ void selection_load(struct selection *selection, int path_count, char *const *pa
         int error = add_source(catalog, &importer, sources[index]);
         if (error && path_count <= 1)
             cli_fail(EXIT_INVALID_INPUT, "%s: %s%s", sources[index], strerror(-error),
-                     error == -ENOENT ? " (record a session with stormlog-run)" : "");
+                     error == -ENOENT && !path_count ? NOTHING_RECORDED : "");
         if (error)
             lines_add(&catalog->skipped, "%s: %s", sources[index], strerror(-error));
     }
@@ -67,6 +91,8 @@ void selection_load(struct selection *selection, int path_count, char *const *pa
     array_each (char *, path, &catalog->symbol_files)
         if (!symbols_load(&selection->symbols, *path))
             lines_add(&catalog->skipped, "%s: not a list of symbols", *path);
+    if (selection->id_may_be_path)
+        check_id(selection);
     warn_of_skipped(&catalog->skipped);
     if (!catalog->sessions.count)
         cli_fail(EXIT_INVALID_INPUT, "%s: no %s", sources[0],
@@ -81,7 +107,7 @@ static const struct session *session_by_id(const struct catalog *catalog, const 
     array_each (const struct session, session, &catalog->sessions) {
         if (!strcmp(session->id, prefix))
             return session;
-        if (starts_with(session->id, prefix)) {
+        if (session_id_starts_with(session, prefix)) {
             found = session;
             matches++;
         }
@@ -153,7 +179,13 @@ void warn_about(const struct process *process, const struct array *notes)
 void selection_report(struct selection *selection, struct report_scope scope, struct report *report)
 {
     scope.processes = &selection->processes;
+    uint64_t events = 0;
+    array_each (struct process *, process, &selection->processes)
+        events += (*process)->events;
+    if (!selection->quiet && !progress_follow(&scope.parallel, selection->processes.count))
+        progress_start(label_format("reading %s events", count_label(events).text).text);
     report_build(report, selection->session, &scope, &selection->symbols);
+    progress_stop();
     bool usable = false;
     array_each (struct process_report *, process, &report->processes) {
         if (!selection->quiet)

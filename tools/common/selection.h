@@ -12,23 +12,39 @@ struct selection {
     const char *format;
     const char *output;
 
-    bool quiet; /* say nothing of other sessions */
+    bool id_may_be_path; /* it was an operand */
+    bool quiet;          /* say nothing of other sessions */
     struct catalog catalog;
     struct symbols symbols;
     const struct session *session;
     struct array processes; /* struct process * */
 };
 
+/* Ends the summary of a tool that takes a PATH. */
+#define PATH_HELP                                                                        \
+    "\nPATH is a folder of recordings, a bundle or a session's ID. The default is the\n" \
+    "newest session in $STORMLOG_DIR, or else in ./stormlog-out."
+
 /* clang-format off */
-#define SELECTION_OPTIONS(selection, formats) \
+#define SESSION_OPTIONS(selection) \
     {"session-id", 0, "ID", "this session, not the newest; a prefix will do", &(selection).session_id}, \
-    {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &(selection).ranks}, \
-    {"process", 0, "ID", "only this process, by pid or a prefix of its ID", &(selection).process}, \
+    {"rank", 0, "LIST", "only these ranks, such as 0,2,4-7", &(selection).ranks, true}
+
+#define PROCESS_OPTIONS(selection) \
+    SESSION_OPTIONS(selection), \
+    {"process", 0, "ID", "only this process, by pid or a prefix of its ID", &(selection).process}
+
+#define SELECTION_OPTIONS(selection, formats) \
+    PROCESS_OPTIONS(selection), \
     {"format", 0, formats, "the form of the output", &(selection).format}, \
     {"output", 'o', "FILE", "write there, not to standard output", &(selection).output}
 /* clang-format on */
 
 const char *default_directory(void);
+
+/* Takes a lone operand that names no file as the ID of a session in the default directory.
+ * Returns the number of paths that are left. */
+int selection_take_id(struct selection *selection, int path_count, char *const *paths);
 
 /* These exit with a message when there is nothing to read. With no paths, the default is used. */
 void selection_load(struct selection *selection, int path_count, char *const *paths);

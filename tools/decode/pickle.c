@@ -58,7 +58,7 @@ void pickle_finish(struct pickle *pickle)
     map_free(&pickle->memo);
 }
 
-void pickle_number(struct pickle *pickle, uint64_t number)
+static void pickle_number(struct pickle *pickle, uint64_t number)
 {
     if (number <= UINT8_MAX) {
         put_op(pickle, OP_BININT1, number, 1);

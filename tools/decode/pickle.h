@@ -14,7 +14,6 @@ struct pickle {
 void pickle_start(struct pickle *pickle, FILE *out);
 void pickle_finish(struct pickle *pickle);
 
-void pickle_number(struct pickle *pickle, uint64_t number);
 void pickle_flag(struct pickle *pickle, bool flag);
 void pickle_pair(struct pickle *pickle, uint64_t first, uint64_t second);
 

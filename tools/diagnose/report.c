@@ -1,6 +1,7 @@
 /* report.json has the envelope of the Python package's reports, `stormlog.report` version 1, which
  * allows no other keys. Our own report is its payload. */
 #include "analysis/oom.h"
+#include "common/explain.h"
 #include "diagnose/parts.h"
 #include "output/report_json.h"
 #include "output/text.h"
@@ -11,24 +12,18 @@ enum {
     MOST_SITES = 20
 };
 
-/* The first fatal one, or else the latest; NULL if there is none. */
-static const struct oom_report *main_oom(const struct report *report)
-{
-    const struct oom_report *fatal = report_first_fatal(report);
-    return fatal || !report->ooms.count ? fatal : array_at(&report->ooms, report->ooms.count - 1);
-}
-
 static const struct finding *main_finding(const struct report *report)
 {
-    const struct finding *first =
-        report->findings.count ? *(struct finding **)report->findings.items : NULL;
-    return first && first->severity >= SEVERITY_WARNING ? first : NULL;
+    if (!report->findings.count)
+        return NULL;
+    const struct finding *first = *(struct finding **)report->findings.items;
+    return first->severity >= SEVERITY_WARNING ? first : NULL;
 }
 
 enum exit_code diagnosis_exit_code(const struct diagnosis *diagnosis)
 {
-    return main_oom(diagnosis->report) || main_finding(diagnosis->report) ? EXIT_FINDINGS
-                                                                          : EXIT_DONE;
+    return chief_oom(diagnosis->report) || main_finding(diagnosis->report) ? EXIT_FINDINGS
+                                                                           : EXIT_DONE;
 }
 
 static struct path oom_title(const struct oom_report *oom)
@@ -45,8 +40,8 @@ struct path diagnosis_headline(const struct diagnosis *diagnosis)
         return path_format("No recording, so only this machine is described");
     if (main_finding(report) && !report_first_fatal(report))
         return path_format("%.2000s", main_finding(report)->title);
-    if (main_oom(report))
-        return oom_title(main_oom(report));
+    if (chief_oom(report))
+        return oom_title(chief_oom(report));
     bool exact = true;
     array_each (struct process_report *, process, &report->processes)
         exact &= (*process)->exact && !(*process)->lost_events;
@@ -86,7 +81,7 @@ static void put_findings(json_t *object, const struct report *report)
 {
     json_t *entries = json_array();
     json_t *advice = json_array();
-    const struct oom_report *oom = main_oom(report);
+    const struct oom_report *oom = chief_oom(report);
     if (oom) {
         json_t *entry =
             entry_json("oom", oom->fate == FATE_SURVIVED ? SEVERITY_WARNING : SEVERITY_CRITICAL,

@@ -68,28 +68,23 @@ struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows)
                          HEATMAP_COLUMNS);
 }
 
-struct label pool_title(const struct pool_portrait *pool)
+struct label portrait_title(const struct pool_portrait *pool)
 {
     pool_id id = pool->report->counters.id;
     return pool->is_whole_device ? label_format("%s, sampled", device_label(id).text)
                                  : footprint_pool_label(id);
 }
 
-static struct label short_process_label(const struct portrait *portrait)
+static struct label owner_label(const struct portrait *portrait)
 {
-    const struct process *process = portrait->process->process;
-    if (process_rank(process) >= 0 && !process_is_worker(process))
-        return label_format("rank %d", process_rank(process));
-    return label_format("pid %" PRId64, facts_number(&process->facts, "pid", 0));
+    return short_process_label(portrait->process->process);
 }
 
 struct label heatmap_row_title(const struct heatmap_row *row)
 {
     if (row->first == row->last)
-        return label_format("%s, %s", short_process_label(row->first).text,
-                            device_label(row->pool).text);
-    return label_format("%s to %s", short_process_label(row->first).text,
-                        short_process_label(row->last).text);
+        return label_format("%s, %s", owner_label(row->first).text, device_label(row->pool).text);
+    return label_format("%s to %s", owner_label(row->first).text, owner_label(row->last).text);
 }
 
 const char *rest_title(const struct pool_portrait *pool)

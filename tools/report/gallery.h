@@ -23,7 +23,7 @@ const struct pool_portrait *gallery_main_pool(const struct gallery *gallery,
 struct heatmap gallery_heatmap(const struct gallery *gallery, size_t most_rows);
 
 /* "pytorch on cuda:0", "cuda:0, sampled". */
-struct label pool_title(const struct pool_portrait *pool);
+struct label portrait_title(const struct pool_portrait *pool);
 
 /* "rank 3, cuda:0", "ranks 8-15". */
 struct label heatmap_row_title(const struct heatmap_row *row);

@@ -244,7 +244,7 @@ json_t *page_pool(const struct report *report, const struct portrait *portrait,
     struct pool_writer writer = {report, portrait->process, pool, detail,
                                  must(calloc(timeline->sites.count + 1, sizeof(uint32_t)))};
     json_t *object = must(json_object());
-    put_shown(object, "title", pool_title(pool).text);
+    put_shown(object, "title", portrait_title(pool).text);
     put_shown(object, "device", device_label(counters->id).text);
     put(object, "isSampled", json_boolean(pool->is_sampled));
     put_text(object, "restTitle", rest_title(pool));

@@ -39,13 +39,13 @@ static void add_row(const struct view *view, const struct subject *subject, bool
     const struct process *process = subject->process->process;
     const struct process_report *fullest = snapshot_find_process(view_fullest(view), process->id);
     const char *host = facts_text(&process->facts, "host");
+    const char *pid = facts_text(&process->facts, "pid");
     uint64_t total_bytes = subject->device_total_bytes;
     uint64_t idle_bytes =
         subject->reserved_bytes - MIN_OF(subject->reserved_bytes, subject->live_bytes);
     bool has_bar = total_bytes && page->columns >= WIDE_COLUMNS;
     table_row(
-        table, rank_label(process, is_shown).text,
-        label_format("%" PRId64, facts_number(&process->facts, "pid", 0)).text,
+        table, rank_label(process, is_shown).text, pid ? pid : "-",
         tail_label(host ? host : "?", MAX_OF(HOST_COLUMNS, page->columns / 8)).text,
         subject->lane ? device_label(subject->lane->id).text : "-", SIZE_TEXT(subject->live_bytes),
         SIZE_TEXT(subject->peak_bytes),

@@ -79,16 +79,7 @@ struct label lane_label(const struct timeline_pool *lane)
 {
     if (lane_is_sampled(lane))
         return label_format("samples of %s", device_label(lane->id).text);
-    bool is_plain = pool_memory(lane->id) == MEMORY_DEVICE || pool_memory(lane->id) == MEMORY_HOST;
-    return label_format("%s%s%s on %s", allocator_name(lane->id), is_plain ? "" : " ",
-                        is_plain ? "" : memory_name(lane->id), device_label(lane->id).text);
-}
-
-struct label short_process_label(const struct process *process)
-{
-    if (process_rank(process) >= 0 && !process_is_worker(process))
-        return label_format("rank %d", process_rank(process));
-    return label_format("pid %" PRId64, facts_number(&process->facts, "pid", 0));
+    return pool_label(lane->id);
 }
 
 struct label session_label(const struct session *session)

@@ -29,9 +29,6 @@ bool lane_outweighs(const struct timeline_pool *lane, const struct timeline_pool
 /* "pytorch on cuda:0", "cuda pinned on cpu", "samples of cuda:0". */
 struct label lane_label(const struct timeline_pool *lane);
 
-/* "rank 3", or "pid 812" without one. */
-struct label short_process_label(const struct process *process);
-
 /* Its name, or the start of its UUID. */
 struct label session_label(const struct session *session);
 

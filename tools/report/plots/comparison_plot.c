@@ -114,7 +114,7 @@ static void add_functions_and_phases(struct bars *bars, const struct pool_portra
 {
     canvas_title(bars->canvas, "Functions and phases",
                  pool->is_sampled ? "Samples do not tell who held the memory."
-                                  : pool_title(pool).text);
+                                  : portrait_title(pool).text);
     if (pool->is_sampled)
         return;
     bars->full_bytes = pool->report->counters.peak_bytes;

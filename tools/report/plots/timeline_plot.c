@@ -266,7 +266,7 @@ double draw_timeline(const struct canvas *canvas, const struct gallery *gallery,
     choose_scale(&chart);
 
     canvas_title(canvas,
-                 label_format("%s: peak %s", pool_title(chart.pool).text,
+                 label_format("%s: peak %s", portrait_title(chart.pool).text,
                               SIZE_TEXT(chart.pool->report->counters.peak_bytes))
                      .text,
                  process_label(chart.portrait->process->process).text);
