@@ -4,8 +4,8 @@
 #include "output/footprint_text.h"
 #include "output/text.h"
 #include "store/edited_file.h"
-#include "store/spelling.h"
 #include "store/memory.h"
+#include "store/spelling.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

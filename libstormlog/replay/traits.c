@@ -34,6 +34,8 @@ static const struct rule {
     {"transformers/modeling_utils.py", "caching_allocator_warmup", TRAIT_LOADING, TRAIT_WEIGHTS},
     {"transformers/core_model_loading.py", NULL, TRAIT_WEIGHTS},
     {"tensorflow/python/eager/backprop.py", "gradient", TRAIT_BACKWARD},
+    {"tensorflow/python/framework/ops.py", "_create_c_op", TRAIT_TRACING},
+    {"/polymorphic_function.py", "_initialize_uninitialized_variables", TRAIT_TRACING},
     {"keras/src/layers/layer.py", "__call__", TRAIT_MODULE},
     {"keras/src/layers/layer.py", "add_weight", TRAIT_WEIGHTS},
     /* The weights of a layer within a layer are made when the outer one's build ends. */

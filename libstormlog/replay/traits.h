@@ -12,7 +12,8 @@ enum trait {
     TRAIT_CONVERSION = 1 << 5, /* moving or casting a layer's parameters and buffers */
     TRAIT_LOADING = 1 << 6,    /* reading a checkpoint */
     TRAIT_COLLECTIVE = 1 << 7, /* talking to the other ranks */
-    TRAITS_OF_BUILDING = TRAIT_WEIGHTS | TRAIT_CONVERSION | TRAIT_LOADING,
+    TRAIT_TRACING = 1 << 8,    /* running a small graph while it makes the job's own */
+    TRAITS_OF_BUILDING = TRAIT_WEIGHTS | TRAIT_CONVERSION | TRAIT_LOADING | TRAIT_TRACING,
 };
 
 /* The traits of a stack, from its innermost frame and those of the rest. */

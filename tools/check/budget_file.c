@@ -2,8 +2,8 @@
 #include "check/rules.h"
 #include "common/cli.h"
 #include "store/edited_file.h"
-#include "store/spelling.h"
 #include "store/memory.h"
+#include "store/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
