@@ -178,16 +178,37 @@ static struct site site_of_caller(struct frames *frames, struct frame *line, str
     return site;
 }
 
+/* The graphs of earlier calls count too, if their results were kept. */
+static struct usage kept_under(const struct call *call, struct frames *frames,
+                               const struct state *state)
+{
+    struct usage kept = {0};
+    map_each (const struct owner, owner, &state->owners) {
+        const struct frame *frame = owner_pool(owner) == call->pool && owner->live.blocks
+                                        ? frames_find(frames, state, owner_stack(owner))
+                                        : NULL;
+        if (frame && frame->module_call == call->line) {
+            kept.bytes += owner->live.bytes;
+            kept.blocks += owner->live.blocks;
+        }
+    }
+    return kept;
+}
+
 static void on_oom(void *self, struct watch *watch, const struct state *state,
                    struct oom_report *oom)
 {
     struct no_grad *no_grad = self;
     struct call *call = &no_grad->calls[oom->event.thread % THREAD_SLOTS];
-    if (!keeps_graph(call) || !is_untrained(no_grad, call, &watch->process->shape, state)) {
+    const struct caller *caller =
+        call->line ? map_find(&no_grad->callers, call->line->index) : NULL;
+    bool has_graphs = keeps_graph(call) || (caller && caller->calls > 1);
+    if (!has_graphs || !is_untrained(no_grad, call, &watch->process->shape, state)) {
         *call = (struct call){0};
         return;
     }
-    if (oom->is_open && call->kept.bytes >= oom_shortfall(oom)) {
+    call->kept = kept_under(call, &watch->process->frames, state);
+    if (oom->is_open && keeps_graph(call) && call->kept.bytes >= oom_shortfall(oom)) {
         struct array sites = ARRAY_OF(struct site);
         *(struct site *)must(array_push(&sites)) =
             site_of_caller(&watch->process->frames, call->line, call->stack, call->kept);

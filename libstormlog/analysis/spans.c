@@ -324,21 +324,3 @@ struct spans span_watcher_finish(struct span_watcher *watcher, const struct stat
     free(watcher);
     return spans;
 }
-
-static void observe(void *watcher, const struct state *state, const struct event *event)
-{
-    span_watcher_observe(watcher, state, event);
-}
-
-struct spans spans_of(struct process *process, struct frames *frames, uint64_t until_us)
-{
-    struct replay_plan plan = {
-        .until_us = until_us, .context = span_watcher_start(frames), .on_event = observe};
-    struct state state;
-    struct coverage coverage;
-    replay_process(process, &plan, &state, &coverage);
-    struct spans spans = span_watcher_finish(plan.context, &state);
-    names_free(&coverage.notes);
-    state_free(&state);
-    return spans;
-}

@@ -41,8 +41,6 @@ struct spans {
     uint64_t left_out;  /* of very many, those that held the least and kept nothing */
 };
 
-/* Replays the process for its spans alone. `until_us` is 0 for all of it. */
-struct spans spans_of(struct process *process, struct frames *frames, uint64_t until_us);
 void spans_free(struct spans *spans);
 
 /* NULL if the span allocated nothing there. */
@@ -51,7 +49,7 @@ const struct span_pool *span_find_pool(const struct span *span, pool_id pool);
 /* "test" or "phase". */
 const char *span_kind_name(enum span_kind kind);
 
-/* The same from another's replay: give it the events, with the state just before. */
+/* Finds the spans in a replay: give it the events, with the state just before. */
 struct span_watcher;
 
 struct span_watcher *span_watcher_start(struct frames *frames);

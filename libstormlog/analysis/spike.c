@@ -39,6 +39,7 @@ struct rises {
 struct spikes {
     struct map by_pool;
     uint64_t step;
+    uint64_t step_event; /* with which it began */
 };
 
 static void start(void *self, struct watch *watch)
@@ -79,6 +80,7 @@ static void on_step(void *self, struct watch *watch, const struct state *state)
     struct spikes *spikes = self;
     end_step(spikes);
     spikes->step = watch->tracker->position.step;
+    spikes->step_event = state->totals.events;
     map_each (const struct pool, pool, &state->pools) {
         struct rises *rises = must(map_obtain(&spikes->by_pool, pool->id));
         rises->start_bytes = rises->peak_bytes = pool->live_bytes;
@@ -160,7 +162,9 @@ static void on_oom(void *self, struct watch *watch, const struct state *state,
     rises->failed_step = spikes->step;
     uint64_t needed_bytes = pool->live_bytes + oom->event.size_bytes;
     uint64_t rise_bytes = less(needed_bytes, rises->start_bytes);
-    if (!oom->is_open || rises->steps < FEWEST_TYPICAL_STEPS ||
+    /* One call of a compiled function has many outputs, which are no sign of earlier calls. */
+    bool is_new = habit_of(&shape->habits, oom->site.stack)->first_event >= spikes->step_event;
+    if (!oom->is_open || is_new || rises->steps < FEWEST_TYPICAL_STEPS ||
         !is_regular(shape, &oom->site, rises) ||
         (double)rise_bytes < FAILED_SPIKE_FACTOR * (double)typical_rise(rises))
         return;

@@ -29,7 +29,11 @@ enum fate fate_of_last_oom(const struct state *state, uint64_t end_us)
         return FATE_CERTAIN;
     bool while_handling = relation && !strcmp(relation, "context");
     bool from_library = pool_is_driver(state->last_oom.pool);
-    if (!went_on && (while_handling || (from_library && raised_where_it_failed(state))))
+    /* A std::bad_alloc reaches Python as a MemoryError that does not say what was refused. */
+    bool is_bad_alloc = pool_is_host(state->last_oom.pool) &&
+                        !strcmp(facts_text(&state->facts, "exception.type"), "MemoryError");
+    if (!went_on &&
+        (while_handling || is_bad_alloc || (from_library && raised_where_it_failed(state))))
         return FATE_INFERRED;
     return FATE_SURVIVED;
 }

@@ -4,8 +4,6 @@
 #include "format/hash.h"
 #include "replay/traits.h"
 
-#include <stdlib.h>
-
 struct member {
     uint64_t key;
     const struct frame *frame;
@@ -135,9 +133,8 @@ static bool is_gradient(const struct shape *shape, const struct frame *frame,
 /* An executable has one buffer for all its temporaries, and says how large that is. */
 static bool is_xla_scratch(const struct frame *frame, const struct block *block)
 {
-    static const char KEY[] = "temporaries=";
-    const char *figure = frame->language == LANGUAGE_OPERATION ? strstr(frame->file, KEY) : NULL;
-    return figure && strtoull(figure + strlen(KEY), NULL, 10) == block->requested_bytes;
+    struct executable_sizes sizes;
+    return executable_sizes_of(frame, &sizes) && sizes.temporary_bytes == block->requested_bytes;
 }
 
 enum category category_of(const struct shape *shape, const struct frame *frame,

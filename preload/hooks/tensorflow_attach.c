@@ -77,17 +77,38 @@ static HOT_DATA const union op_name *(*current_op)(void);
 static HOT_DATA int parameters_word; /* of an OpKernelContext */
 static HOT_DATA uint32_t parameters_check;
 
-static HOT void capture(struct event *event)
+/* Of a compiled function. Compiling it runs small graphs, which are not the job's calls. */
+static THREAD_LOCAL bool is_in_call;
+
+/* NULL outside an op. The name may not end with a NUL. */
+static HOT const char *current_op_name(size_t *length)
 {
-    capture_for(event);
     int saved_errno = errno;
     const union op_name *op = current_op ? current_op() : NULL;
     errno = saved_errno;
     if (!op || !op->text)
-        return;
+        return NULL;
     bool is_view = op->view.length < LOWEST_ADDRESS;
-    const char *name = is_view ? op->view.text : op->text;
-    size_t length = is_view ? op->view.length : strlen(name);
+    *length = is_view ? op->view.length : strlen(op->text);
+    return is_view ? op->view.text : op->text;
+}
+
+/* A function that XLA has compiled gets no executor: it is one op, under the function's name. */
+static HOT bool is_compiled_function(void)
+{
+    static const char PREFIX[] = "__inference_";
+    size_t length;
+    const char *name = current_op_name(&length);
+    return name && length >= strlen(PREFIX) && !memcmp(name, PREFIX, strlen(PREFIX));
+}
+
+static HOT void capture(struct event *event)
+{
+    capture_for(event);
+    size_t length;
+    const char *name = current_op_name(&length);
+    if (!name)
+        return;
     uint64_t hash = hash_bytes(event->stack, name, length);
     uint32_t known = intern_recall(hash);
     event->stack =
@@ -141,7 +162,13 @@ static HOT void compute(enum wrapper wrapper, void *device, void *kernel, void *
     void (*real)(void *, void *, void *, void *) = vtable_of(device)->originals[wrapper];
     uint32_t outer_stack = lent_stack;
     lent_stack = stack_for(kernel, context);
+    bool is_call = !lent_stack && !is_in_call && recorder_running() && is_compiled_function();
+    if (is_call) {
+        record_graph_call(capture_python());
+        is_in_call = true;
+    }
     real(device, kernel, context, done);
+    is_in_call &= !is_call;
     lent_stack = outer_stack;
 }
 
@@ -159,7 +186,7 @@ static void wrap_start(void *executor, const struct step *step, void *done)
 {
     static THREAD_LOCAL uint64_t last_step; /* each device's part of a graph is started in turn */
     if (step->id && recorder_running()) {
-        if (step->id != last_step && !lent_stack)
+        if (step->id != last_step && !lent_stack && !is_in_call)
             record_graph_call(capture_python());
         last_step = step->id;
         loan_make(step->id);

@@ -110,6 +110,7 @@ SICK = [
     sick("validation_with_grad", capacity_mib=2048, finding="missing_no_grad", steps=36),
     sick("validation_with_grad_oom", program="validation_with_grad", capacity_mib=640,
          cause="capacity", finding="missing_no_grad"),
+    sick("graphs_before_training", capacity_mib=1024, cause="capacity", finding="missing_no_grad"),
     sick("retry_in_except", capacity_mib=1024, cause="capacity", finding="held_after_oom"),
     sick("offload_stream", capacity_mib=2048, finding="record_stream", steps=20),
     # The allocator's cache.
@@ -133,6 +134,8 @@ SICK = [
     sick("long_batch_survived", program="long_batch", capacity_mib=3072, finding="spike", steps=40),
     sick("crowded_scene", capacity_mib=3072, finding="spike", steps=60),
     sick("compiled_scratch", env="jax", capacity_mib=1024, cause="limit",
+         advice="A compiled function takes"),
+    sick("jax_first_step", env="jax", capacity_mib=1024, cause="capacity",
          advice="A compiled function takes"),
     sick("nearly_full", capacity_mib=968, finding="headroom", steps=25),
     # Outside the allocator.
@@ -170,6 +173,7 @@ HEALTHY = [
     healthy("plain_sgd", steps=8),
     healthy("sampling_loop", steps=250),
     healthy("keras_fit", env="tf", steps=60),
+    healthy("tf_compiled_loop", env="tf", steps=6),
     healthy("jax_loop", env="jax", steps=60),
 ]
 

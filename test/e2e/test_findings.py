@@ -177,6 +177,12 @@ def test_the_larger_share_that_a_verdict_advises_lets_jax_through(recorder, work
     )  # 14600 by 64
 
 
+def test_a_missing_no_grad_is_charged_with_every_graph_that_is_kept(recorder, work):
+    recorder.record(SCENARIOS["graphs_before_training"], work)
+    (oom,) = work.analyze()["ooms"]
+    assert oom["sites"][0]["bytes"] > 0.8 * oom["ledger"]["tensor_bytes"]
+
+
 def test_a_retrys_verdict_shows_the_first_failure_too(recorder, work):
     result = recorder.record(SCENARIOS["retry_in_except"], work)
     assert "the attempt before it failed asking for 80.0 MiB" in result.stderr

@@ -119,3 +119,11 @@ def test_resident_bytes_are_the_kernels(work):
         wait_until(lambda: difference() < 2 * MIB)
         job.kill()
     assert work.process()["peak_resident_bytes"] > 100 * MIB
+
+
+@pytest.mark.parametrize("sequel, is_fatal", [("", True), ("tensors.new(1); ", False)])
+def test_a_bare_memory_error_after_a_refusal_ended_the_job(work, sequel, is_fatal):
+    code = f"import tensors; tensors.new(1); tensors.fail(1 << 40); {sequel}raise MemoryError"
+    result = work.run([sys.executable, "-c", code], 1, variables=tensors_variables())
+    assert ("exited 1 after an OOM" in result.stderr) == is_fatal
+    assert ("the job went on" in work.tool("oom", status=3 * is_fatal).stdout) != is_fatal
