@@ -9,6 +9,30 @@
 
 #define ASK(...) ASK_LIBRARY("libcuda.so", __VA_ARGS__)
 
+/* A graph capture on any thread is invalidated by a "potentially unsafe" call. NVIDIA gives no list
+ * of those, and some plain queries are among them. A thread in relaxed mode may make them. */
+#define RELAX_CAPTURE() \
+    CUstreamCaptureMode saved_mode __attribute__((cleanup(restore_mode), unused)) = relax_mode()
+
+static void exchange_mode(CUstreamCaptureMode *mode)
+{
+    (void)ASK(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *), mode);
+}
+
+static CUstreamCaptureMode relax_mode(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    exchange_mode(&mode);
+    return mode;
+}
+
+/* Still relaxed means that it was so before, or that the driver did not answer. */
+static void restore_mode(CUstreamCaptureMode *mode)
+{
+    if (*mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        exchange_mode(mode);
+}
+
 static int device_or(int fallback)
 {
     CUdevice device;
@@ -36,6 +60,7 @@ static int pointer_attribute(CUdeviceptr address, unsigned attribute)
 
 pool_id cuda_pool_of_pointer(CUdeviceptr address)
 {
+    RELAX_CAPTURE();
     if (pointer_attribute(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST)
         return pool_of(ALLOCATOR_CUDA, MEMORY_PINNED, 0);
     /* During graph capture the address has no memory behind it yet. */
@@ -45,6 +70,7 @@ pool_id cuda_pool_of_pointer(CUdeviceptr address)
 
 bool cuda_primary_is_active(CUdevice device)
 {
+    RELAX_CAPTURE();
     unsigned flags;
     int active;
     return !ASK(cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *), device, &flags,
@@ -64,6 +90,7 @@ bool cuda_memory_of(int device, uint64_t *free_bytes, uint64_t *total_bytes)
     if (devices_are_hip())
         return hip_memory_of(device, free_bytes, total_bytes);
     cupti_catch_up();
+    RELAX_CAPTURE();
     return device_or(-1) == device &&
            ASK(cuMemGetInfo_v2, (size_t *, size_t *), free_bytes, total_bytes);
 }
@@ -87,11 +114,13 @@ void cuda_describe_device(int device)
     cupti_start(); /* where no hook saw the context being made */
     recorder_fact("hook.cuda", "attached");
     recorder_refresh_environment();
+    RELAX_CAPTURE();
     char key[32];
-    uint8_t id[16];
+    CUuuid uuid;
+    const uint8_t *id = (const uint8_t *)uuid.bytes;
     /* The second version tells MIG instances apart. */
-    if (ASK(cuDeviceGetUuid_v2, (void *, CUdevice), id, device) ||
-        ASK(cuDeviceGetUuid, (void *, CUdevice), id, device))
+    if (ASK(cuDeviceGetUuid_v2, (CUuuid *, CUdevice), &uuid, device) ||
+        ASK(cuDeviceGetUuid, (CUuuid *, CUdevice), &uuid, device))
         recorder_fact(device_key(key, device, "uuid"),
                       "GPU-%02x%02x%02x%02x-%02x%02x-%02x%02x-%02x%02x-%02x%02x%02x%02x%02x%02x",
                       id[0], id[1], id[2], id[3], id[4], id[5], id[6], id[7], id[8], id[9], id[10],

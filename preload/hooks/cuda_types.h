@@ -18,6 +18,7 @@ typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUexecAffinityParam_st CUexecAffinityParam;
 typedef struct CUctxCreateParams_st CUctxCreateParams;
 typedef unsigned CUdriverProcAddressQueryResult;
+typedef unsigned CUstreamCaptureMode;
 typedef uint64_t cuuint64_t;
 
 enum {
@@ -28,11 +29,16 @@ enum {
     CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     CU_MEMORYTYPE_HOST = 1,
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CUDA_ARRAY3D_LAYERED = 0x01,
     CUDA_ARRAY3D_CUBEMAP = 0x04,
     CUDA_ARRAY3D_SPARSE = 0x40,
     CUDA_ARRAY3D_DEFERRED_MAPPING = 0x80,
 };
+
+typedef struct {
+    char bytes[16];
+} CUuuid;
 
 typedef struct {
     size_t Width;

@@ -8,9 +8,12 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+/* The soname has the major version alone since CUDA 12, and the minor one too before that. */
 enum {
-    OLDEST_MAJOR = 11
+    OLDEST_PLAIN_MAJOR = 12
 };
+static const char *const OLDER_SONAMES[] = {"libcupti.so.11.8", "libcupti.so.11.7",
+                                            "libcupti.so.11.6"};
 
 struct cupti_api cupti;
 
@@ -26,7 +29,7 @@ static struct path path_of_loaded(const char *library, const char *symbol)
     return path_format("%s", loaded ? image.path : "");
 }
 
-static void *open_major(int major)
+static void *open_named(const char *soname)
 {
     struct path runtime = path_of_loaded("libcudart", "cudaMalloc");
     struct path runtime_folder = runtime.text[0] ? path_parent(runtime.text) : runtime;
@@ -41,12 +44,11 @@ static void *open_major(int major)
         {"/usr/local/cuda", "lib64"},
         {"/usr/local/cuda", "extras/CUPTI/lib64"},
     };
-    void *handle = open_library(path_format("libcupti.so.%d", major).text);
+    void *handle = open_library(soname);
     for (size_t index = 0; !handle && index < COUNT_OF(PLACES); index++)
         if (PLACES[index].root && PLACES[index].root[0])
             handle = open_library(
-                path_format("%s/%s/libcupti.so.%d", PLACES[index].root, PLACES[index].folder, major)
-                    .text);
+                path_format("%s/%s/%s", PLACES[index].root, PLACES[index].folder, soname).text);
     return handle;
 }
 
@@ -56,8 +58,10 @@ static void *open_for_driver(void)
     int version = CUDA_VERSION;
     (void)ASK_LIBRARY("libcuda.so", cuDriverGetVersion, (int *), &version);
     void *handle = NULL;
-    for (int major = version / 1000; !handle && major >= OLDEST_MAJOR; major--)
-        handle = open_major(major);
+    for (int major = version / 1000; !handle && major >= OLDEST_PLAIN_MAJOR; major--)
+        handle = open_named(path_format("libcupti.so.%d", major).text);
+    for (size_t index = 0; !handle && index < COUNT_OF(OLDER_SONAMES); index++)
+        handle = open_named(OLDER_SONAMES[index]);
     return handle ? handle : open_library("libcupti.so");
 }
 

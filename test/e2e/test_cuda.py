@@ -1,14 +1,13 @@
 """CUDA programs in C, for each major version, against arithmetic and the driver's own figures."""
 
-import re
-import subprocess
+import shutil
+import sys
 
 import pytest
 from harness import (
     LIBRARY,
     MIB,
     PRELOAD,
-    ROOT,
     compiled,
     cuda_program,
     line_of,
@@ -18,9 +17,10 @@ from harness import (
     simgpu,
     simulator_libraries,
 )
+from test_cupti import stand_in, wanted
+from test_declarations import HOOKED
 
 every_cuda = pytest.mark.parametrize("env", ["cuda-11", "cuda-12", "cuda-13"])
-HOOKED = re.findall(r"X\(cu\w+, (\w+), (\d+),", (ROOT / "preload/hooks/cuda_abi.h").read_text())
 
 
 @every_cuda
@@ -98,18 +98,26 @@ def test_nvidias_own_runtime_is_handed_our_wrappers(work, env, library):
         assert int(version) == 0 or (file == "libstormlog.so") == is_hooked, (name, version)
 
 
-@every_cuda
-def test_our_declarations_are_nvidias(env):
-    include = f"-I{ROOT}/preload"
-    headers = ["-isystem", str(prefix(env) / "include"), "-DWITH_NVIDIA_HEADERS"]
-    ours = compiled("cuda_declarations.c", include)
-    theirs = compiled("cuda_declarations.c", include, *headers, name=f"declarations-{env}")
-    assert subprocess.check_output([ours]) == subprocess.check_output([theirs])
+def test_our_questions_to_the_driver_leave_a_graph_capture_valid(work):
+    program = cuda_program("cuda_capture.c", "-lcuda")
+    strict = {"SIMGPU_STRICT_CAPTURE": 1}
+    asking = work.run(simgpu(program, "ask", env="cuda-13"), preload=False, variables=strict)
+    assert asking.stdout == "invalidated global\n"
+    assert work.run(simgpu(program, env="cuda-13"), variables=strict).stdout == "captured global\n"
+    (oom,) = work.analyze()["ooms"]
+    assert oom["ledger"]["total_bytes"] == 8 << 30
+    assert pool(work.process(), "cuda", "cuda:0")["live_bytes"] == MIB
 
 
-def test_no_hooked_function_has_a_newer_abi_than_we_know():
-    typedefs = (prefix("cuda-13") / "include" / "cudaTypedefs.h").read_text()
-    for name in {name for name, _ in HOOKED}:
-        known = {int(since) for hooked, since in HOOKED if hooked == name}
-        theirs = {int(since) for since in re.findall(rf"\*PFN_{name}_v(\d+)\)", typedefs)}
-        assert {since for since in theirs if since >= min(known)} == known, name
+def test_cupti_11_is_found_by_its_soname_which_has_the_minor_version(work):
+    """With a driver of CUDA 11.8, which can use no newer CUPTI."""
+    shutil.copy(stand_in(), work.path / "libcupti.so.11.8")
+    source = work.path / "driver.c"
+    source.write_text(
+        "int cuDriverGetVersion(int *version) { *version = 11080; return 0; }\n"
+        "int cuDevicePrimaryCtxRetain(void **context) { *context = context; return 0; }\n"
+    )
+    driver = compiled(source, "-shared", "-fPIC", name="libcuda.so.11-8")
+    code = f"from ctypes import *; CDLL('{driver}').cuDevicePrimaryCtxRetain(byref(c_void_p()), 0)"
+    work.run([sys.executable, "-c", code], variables=wanted(LD_LIBRARY_PATH=work.path))
+    assert work.process()["facts"]["hook.cupti"] == "attached"

@@ -35,11 +35,14 @@ int main(void)
     SHOW(CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
     SHOW(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
     SHOW(CU_MEMORYTYPE_HOST);
+    SHOW(CU_STREAM_CAPTURE_MODE_RELAXED);
     SHOW(CUDA_ARRAY3D_LAYERED);
     SHOW(CUDA_ARRAY3D_CUBEMAP);
     SHOW(CUDA_ARRAY3D_SPARSE);
     SHOW(CUDA_ARRAY3D_DEFERRED_MAPPING);
     SHOW(sizeof(CUresult));
+    SHOW(sizeof(CUuuid));
+    SHOW(sizeof(CUstreamCaptureMode));
     SHOW(sizeof(CUdevice));
     SHOW(sizeof(CUdeviceptr));
     SHOW(sizeof(CUmemGenericAllocationHandle));
@@ -55,8 +58,11 @@ int main(void)
     SHOW(offsetof(CUmemAllocationProp, location.id));
     SHOW(NVML_SUCCESS);
     SHOW(NVML_VALUE_NOT_AVAILABLE);
+    SHOW(sizeof(nvmlReturn_t));
+    SHOW(offsetof(nvmlMemory_t, total));
     SHOW(offsetof(nvmlMemory_t, free));
     SHOW(sizeof(nvmlMemory_t));
+    SHOW(offsetof(nvmlProcessInfo_v2_t, pid));
     SHOW(offsetof(nvmlProcessInfo_v2_t, usedGpuMemory));
     SHOW(sizeof(nvmlProcessInfo_v2_t));
     return 0;

@@ -3,6 +3,7 @@
 #include "common/ledger.h"
 #include "common/machine.h"
 #include "driver/context.h"
+#include "driver/stream.h"
 
 static CUresult allocate_device_pointer(enum allocation_kind kind, size_t size_bytes,
                                         CUdeviceptr *address)
@@ -111,6 +112,8 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     CUcontext context;
     CUresult result = context_current(&context);
 
+    if (!result)
+        result = stream_check_query();
     if (result)
         return result;
     if (free_bytes)

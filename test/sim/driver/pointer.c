@@ -2,6 +2,7 @@
 #include "common/entry.h"
 #include "common/report.h"
 #include "driver/allocation.h"
+#include "driver/stream.h"
 
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
 {
@@ -10,6 +11,8 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
 
     if (!state_is_initialised())
         return CUDA_ERROR_NOT_INITIALIZED;
+    if (stream_check_query())
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     if (!allocation || !value)
         return CUDA_ERROR_INVALID_VALUE;
 

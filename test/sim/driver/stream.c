@@ -3,6 +3,8 @@
  * stream stays pending until it has been queried once or something has waited for it. That is
  * what makes an allocator defer a free.
  */
+#include "driver/stream.h"
+
 #include "common/entry.h"
 #include "common/report.h"
 #include "driver/context.h"
@@ -17,6 +19,7 @@ struct CUstream_st {
     bool is_destroyed;
     uint64_t synchronised_tick;
     _Atomic cuuint64_t capture_id; /* 0 outside a capture. */
+    bool capture_is_invalid;
     CUstream next_created;
 };
 
@@ -30,6 +33,7 @@ struct CUevent_st {
 /* Destroyed streams are recycled and never freed, since events can outlive them. */
 static CUstream created_streams;
 static uint64_t last_tick;
+static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 static bool is_created(CUstream stream)
 {
@@ -216,6 +220,7 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, UNUSED CUstreamCaptureMode mod
     if (stream->capture_id)
         return CUDA_ERROR_ILLEGAL_STATE;
     stream->capture_id = ++last_tick;
+    stream->capture_is_invalid = false;
     return CUDA_SUCCESS;
 }
 
@@ -231,8 +236,8 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
         if (other->capture_id == capture_id)
             other->capture_id = 0;
     }
-    *graph = (CUgraph)capture_id;
-    return CUDA_SUCCESS;
+    *graph = stream->capture_is_invalid ? NULL : (CUgraph)capture_id;
+    return *graph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
@@ -258,4 +263,26 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
     return cuStreamGetCaptureInfo_v2(stream, status, NULL, NULL, NULL, NULL);
 }
 
-SUCCEEDS(cuThreadExchangeStreamCaptureMode);
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    CUstreamCaptureMode previous = thread_mode;
+
+    thread_mode = *mode;
+    *mode = previous;
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_check_query(void)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED || !getenv("SIMGPU_STRICT_CAPTURE"))
+        return result;
+    for (CUstream stream = created_streams; stream; stream = stream->next_created) {
+        if (stream->capture_id) {
+            stream->capture_is_invalid = true;
+            result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        }
+    }
+    return result;
+}
