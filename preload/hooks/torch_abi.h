@@ -1,5 +1,5 @@
-/* What the hooks know of PyTorch's C++ ABI (Itanium, libstdc++). Tested with 2.5 and 2.16.
- * A name that a version lacks is simply never called. */
+/* What the hooks know of PyTorch's C++ ABI (Itanium, libstdc++). docs/compatibility.md has
+ * the releases tested. A name that a version lacks is simply never called. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,10 +47,13 @@
 #define TORCH_SIBLING_VTABLE "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE"
 #define TORCH_METHOD_INIT "4initEi"
 #define TORCH_METHOD_EMPTY_CACHE "10emptyCacheE"
-#define TORCH_METHOD_IS_ENABLED "9isEnabledEv" /* not in 2.5 */
+#define TORCH_METHOD_IS_ENABLED "9isEnabledEv" /* since 2.6 */
 #define TORCH_METHOD_BEGIN_POOL "19beginAllocateToPoolEaSt4pairIyyESt8function"
 #define TORCH_METHOD_END_POOL "17endAllocateToPoolEaSt4pairIyyE"
-#define TORCH_METHOD_ATTACH_TRACKER "27attachAllocatorTraceTrackerESt8function"
+#define TORCH_METHOD_BEGIN_STREAM_POOL "25beginAllocateStreamToPoolEi" /* these two until 2.2 */
+#define TORCH_METHOD_END_STREAM_POOL "23endAllocateStreamToPoolEi"
+#define TORCH_METHOD_ATTACH_TRACKER "27attachAllocatorTraceTrackerESt8function" /* since 2.2 */
+#define TORCH_METHOD_DEVICE_STATS "14getDeviceStatsEi"
 /* In the tracker's signature once trace entries hold a pool that can be trusted. */
 #define TORCH_ENTRY_WITH_POOL "22CachingDeviceAllocator10TraceEntry"
 
@@ -90,12 +93,29 @@ enum torch_action {
 /* The first fields of a TraceEntry. */
 struct torch_trace_entry {
     int32_t action;
-    int8_t device;
+    int8_t device;  /* the low byte of an int in 2.2 */
     size_t address; /* for an OOM, the device's free bytes */
     void *context[2];
     void *stream;
     size_t size;
     struct torch_pool_id pool;
+};
+
+struct torch_stat {
+    int64_t current;
+    int64_t peak;
+    int64_t allocated;
+    int64_t freed;
+};
+
+/* The DeviceStats of 2.1. Each row has the total, then the small and the large pool. */
+struct torch_device_stats {
+    struct torch_stat earlier_rows[5][3];
+    struct torch_stat reserved_bytes[3];
+    struct torch_stat later_rows[3][3];
+    int64_t retries_and_ooms[2];
+    struct torch_stat oversize[2];
+    int64_t max_split_bytes;
 };
 
 /* A std::function whose callable has no state. */

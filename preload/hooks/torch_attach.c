@@ -26,7 +26,10 @@ static void (*real_init)(struct torch_allocator *, int);
 static void (*real_empty_cache)(struct torch_allocator *, struct torch_pool_id);
 static void (*real_begin_pool)(struct torch_allocator *, int8_t, struct torch_pool_id, void *);
 static void (*real_end_pool)(struct torch_allocator *, int8_t, struct torch_pool_id);
+static void (*real_begin_stream_pool)(struct torch_allocator *, int, void *, struct torch_pool_id);
+static void (*real_end_stream_pool)(struct torch_allocator *, int, void *);
 static void (*attach_tracker)(struct torch_allocator *, struct torch_function *);
+static struct torch_device_stats (*get_device_stats)(struct torch_allocator *, int);
 static bool (*is_enabled)(struct torch_allocator *);
 static bool trace_has_pool;
 static bool sees_captures;
@@ -108,6 +111,54 @@ static void wrap_end_pool(struct torch_allocator *self, int8_t device, struct to
     torch_watchdog_resume();
 }
 
+static void wrap_begin_stream_pool(struct torch_allocator *self, int device, void *stream,
+                                   struct torch_pool_id pool)
+{
+    torch_watchdog_pause();
+    real_begin_stream_pool(self, device, stream, pool);
+    torch_cuda_open_pool(device, pool);
+}
+
+static void wrap_end_stream_pool(struct torch_allocator *self, int device, void *stream)
+{
+    torch_cuda_close_pool(device);
+    real_end_stream_pool(self, device, stream);
+    torch_watchdog_resume();
+}
+
+static bool patch_captures(void)
+{
+    if (patch(TORCH_METHOD_END_POOL, wrap_end_pool, &real_end_pool))
+        return patch(TORCH_METHOD_BEGIN_POOL, wrap_begin_pool, &real_begin_pool);
+    return patch(TORCH_METHOD_END_STREAM_POOL, wrap_end_stream_pool, &real_end_stream_pool) &&
+           patch(TORCH_METHOD_BEGIN_STREAM_POOL, wrap_begin_stream_pool, &real_begin_stream_pool);
+}
+
+static uint64_t reserved_bytes_on(int device)
+{
+    return get_device_stats(native_allocator, device).reserved_bytes[0].current;
+}
+
+/* Without a trace the reserved bytes come only with a block, and this call moves none. */
+static void wrap_untraced_empty_cache(struct torch_allocator *self, struct torch_pool_id pool)
+{
+    wrap_empty_cache(self, pool);
+    torch_cuda_refresh_reserved(reserved_bytes_on);
+}
+
+static void do_without_trace(void)
+{
+    /* No other release has this method and no trace. */
+    bool is_2_1 = !attach_tracker && method_of(TORCH_METHOD_BEGIN_STREAM_POOL);
+    get_device_stats = is_2_1 ? method_of(TORCH_METHOD_DEVICE_STATS) : NULL;
+    if (get_device_stats)
+        patch(TORCH_METHOD_EMPTY_CACHE, wrap_untraced_empty_cache, &real_empty_cache);
+    recorder_fact("hook.pytorch", "blocks only");
+    recorder_trouble(TROUBLE_TORCH, "%s; recording blocks without streams and segments",
+                     is_2_1 ? "PyTorch has no allocator trace before 2.2"
+                            : "this PyTorch's allocator has a layout that stormlog does not know");
+}
+
 static const char *type_name_of(const struct torch_allocator *allocator)
 {
     const char *const *type_info = allocator->vtable[-1];
@@ -138,15 +189,11 @@ static void prepare(void)
     attach_tracker = method_of(TORCH_METHOD_ATTACH_TRACKER);
     trace_has_pool = slot_of(TORCH_ENTRY_WITH_POOL) >= 0;
     if (!attach_tracker || !patch(TORCH_METHOD_INIT, wrap_init, &real_init)) {
-        recorder_fact("hook.pytorch", "blocks only");
-        recorder_trouble(TROUBLE_TORCH, "this PyTorch's allocator has a layout that stormlog does "
-                                        "not know; recording blocks without streams and segments");
+        do_without_trace();
         return;
     }
     patch(TORCH_METHOD_EMPTY_CACHE, wrap_empty_cache, &real_empty_cache);
-    sees_captures = (!trace_has_pool || config()->watchdog) &&
-                    patch(TORCH_METHOD_END_POOL, wrap_end_pool, &real_end_pool) &&
-                    patch(TORCH_METHOD_BEGIN_POOL, wrap_begin_pool, &real_begin_pool);
+    sees_captures = (!trace_has_pool || config()->watchdog) && patch_captures();
 }
 
 static int8_t prepare_once(int8_t device_count)

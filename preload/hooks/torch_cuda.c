@@ -159,6 +159,14 @@ static void record_reserved(int device, uint64_t reserved_bytes)
         .kind = EVENT_POOL_RESERVED, .pool = pool_on(device), .size_bytes = reserved_bytes});
 }
 
+/* This holds no lock. If another thread allocates meanwhile, the next report puts it right. */
+void torch_cuda_refresh_reserved(uint64_t (*reserved_bytes_on)(int device))
+{
+    for (int device = 0; device < MOST_DEVICES && recorder_running(); device++)
+        if (reported_reserved_bytes[device])
+            record_reserved(device, reserved_bytes_on(device));
+}
+
 static void record_block(int device, uint64_t address, uint64_t size_bytes, uint64_t reserved_bytes)
 {
     struct event event = {.kind = EVENT_ALLOC,

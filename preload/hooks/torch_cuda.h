@@ -15,3 +15,6 @@ void torch_cuda_trace(const void *storage, const struct torch_trace_entry *entry
 void torch_cuda_start_tracing(bool entries_have_pool);
 void torch_cuda_open_pool(int device, struct torch_pool_id pool);
 void torch_cuda_close_pool(int device);
+
+/* Without the trace: records the reserved bytes anew, of each device that has reported some. */
+void torch_cuda_refresh_reserved(uint64_t (*reserved_bytes_on)(int device));

@@ -1,29 +1,36 @@
 """Recordings of the real PyTorch wheels, against PyTorch's own counters and snapshots."""
 
 import json
+import os
 import signal
 
 import exactness
 import pytest
 from harness import BUILD, MIB, PROGRAMS, ROOT, line_of, place, pool, simgpu, warnings
 
-WHEELS = ["torch", "torch-old"]
+# test/compat names a release, whose environment has no transformers.
+RELEASE = os.environ.get("STORMLOG_TEST_RELEASE")
+WHEELS = [RELEASE] if RELEASE else ["torch", "torch-old"]
+WORKLOADS = ["encoder" if RELEASE and name == "gpt2" else name for name in exactness.ANYWHERE]
+NO_TRACE = (
+    "stormlog: PyTorch has no allocator trace before 2.2; "
+    "recording blocks without streams and segments"
+)
+WHEELS_WITH_TRACE = [wheel for wheel in WHEELS if wheel != "torch-2.1"]
 ALLOCATORS = ["expandable_segments:False", "expandable_segments:True"]
 
 
 @pytest.mark.parametrize("wheel", WHEELS)
 @pytest.mark.parametrize("setting", ALLOCATORS)
 def test_counters_equal_memory_stats_also_after_sigkill(work, wheel, setting):
-    command = simgpu(
-        "python", exactness.WORKLOADS, *exactness.ANYWHERE, "kill", env=wheel, devices=2
-    )
+    command = simgpu("python", exactness.WORKLOADS, *WORKLOADS, "kill", env=wheel, devices=2)
     result = work.run(command, -signal.SIGKILL, variables={"PYTORCH_CUDA_ALLOC_CONF": setting})
     compared = list(exactness.comparisons(work, result.stdout))
-    assert len(compared) == 2 * (len(exactness.ANYWHERE) + 1)
+    assert len(compared) == 2 * (len(WORKLOADS) + 1)
     for label, recorded, expected in compared:
         assert recorded == expected, label
     assert compared[-2][2]["ooms"] == 2
-    assert warnings(result) == []
+    assert warnings(result) == ([] if wheel in WHEELS_WITH_TRACE else [NO_TRACE])
 
     report = work.analyze()
     assert report["session"]["status"] == "interrupted"
@@ -101,7 +108,7 @@ def traced(entries):
             yield entry["action"], entry["addr"], entry["size"], entry["stream"]
 
 
-@pytest.mark.parametrize("wheel", WHEELS)
+@pytest.mark.parametrize("wheel", WHEELS_WITH_TRACE)
 @pytest.mark.parametrize("setting", ALLOCATORS)
 def test_every_block_and_segment_equals_pytorchs_own_history(work, wheel, setting):
     command = simgpu("python", PROGRAMS / "blocks.py", env=wheel)

@@ -32,6 +32,8 @@ def large():
         loss.backward()  # the large one
 
 
+# PyTorch can deadlock when two threads make its first call at once: it imports under a C++ guard.
+loss_for(1)
 threads = [threading.Thread(target=small), threading.Thread(target=large)]
 for thread in threads:
     thread.start()

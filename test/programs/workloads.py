@@ -39,6 +39,12 @@ def gpt2():
     train(GPT2LMHeadModel(config).cuda(), lambda model: model(tokens, labels=tokens).loss)
 
 
+def encoder():
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True), 3)
+    inputs = torch.randn(4, 128, 256, device="cuda")
+    train(model.cuda(), lambda model: model(inputs).mean())
+
+
 def churn(seed=0, device="cuda", rounds=3000):
     chance = random.Random(seed)
     live = []

@@ -5,6 +5,7 @@
 
 #include <cublas_v2.h>
 #include <cudaTypedefs.h>
+#include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <stdlib.h>
 
