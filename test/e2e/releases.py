@@ -32,6 +32,8 @@ def test_the_gil_stays_off_in_a_free_threaded_release(work, release):
 
 def train(work, program, release, allocator):
     result = run_on_gpu(work, program, env=release, devices=2, capacity="2G")
+    # Older JAX prints that it skips its check of library versions.
+    result.stdout = result.stdout[result.stdout.index("{") :]
     training = Training(work, result, allocator)
     assert training.reports
     assert (training.process["lost_events"], training.process["unmatched_frees"]) == (0, 0)

@@ -179,6 +179,7 @@ def test_cpu_tensors_equal_the_profilers_count(work, wheel):
 import json, os, torch
 from torch.profiler import profile, ProfilerActivity
 with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+    first = torch.empty(12345, dtype=torch.uint8)
     model = torch.nn.TransformerEncoderLayer(64, 4, 128)
     model(torch.randn(16, 8, 64)).sum().backward()
 events = profiler.profiler.kineto_results.events()
@@ -191,7 +192,8 @@ os._exit(0)
         for event in work.events("--device", "cpu")
     ]
     assert len(changes) > 100
-    assert sorted(recorded) == sorted(changes)
+    # Starting the profiler imports modules, which in some releases make tensors.
+    assert sorted(recorded[recorded.index(12345) :]) == sorted(changes)
 
 
 def test_the_real_gpu_check_runs_on_the_simulated_one(work):
