@@ -76,7 +76,7 @@ static struct pruning parse_pruning(void)
         cli_fail(EXIT_USAGE, "--older-than %s: not an age such as 12h or 7d", older_than);
     uint64_t now_us = (time(NULL) + 1) * 1000000ULL;
     return (struct pruning){keep ? cli_count("--keep", keep) : UINT64_MAX,
-                            older_than ? (now_us - MIN_OF(now_us, age_us)) * 1000 : 0,
+                            older_than ? less(now_us, age_us) * 1000 : 0,
                             max_total ? cli_size("--max-total", max_total) : UINT64_MAX};
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/process_report.h"
+#include "format/hot.h"
 
 /* What a detector's on_event is called for. Nearly every event is a plain allocation or a plain
  * free, so each detector that sees those slows the whole analysis. */

@@ -284,8 +284,7 @@ static uint64_t steps_to_full(const struct watch *watch, const struct state *sta
             process_report_pool(watch->process, ledger->framework_pool);
         uint64_t reach_bytes = ledger->free_bytes + ledger->idle_bytes + ledger->tensor_bytes;
         if (pools_compete(ledger->place, leak->pool) && ledger->total_bytes)
-            free_bytes =
-                reach_bytes - MIN_OF(reach_bytes, tensors ? tensors->counters.peak_bytes : 0) + 1;
+            free_bytes = less(reach_bytes, tensors ? tensors->counters.peak_bytes : 0) + 1;
     }
     if (pool_is_host(leak->pool) && state->host.limit_bytes > state->host.cgroup_bytes)
         free_bytes = state->host.limit_bytes - state->host.cgroup_bytes;

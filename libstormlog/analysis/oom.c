@@ -49,7 +49,7 @@ static const struct framework *framework_of(pool_id pool)
 
 uint64_t oom_shortfall(const struct oom_report *oom)
 {
-    return oom->event.size_bytes - MIN_OF(oom->event.size_bytes, oom->ledger.free_bytes);
+    return less(oom->event.size_bytes, oom->ledger.free_bytes);
 }
 
 static bool is_from_driver(const struct oom_report *oom)

@@ -4,6 +4,7 @@
 #include "analysis/host_kill.h"
 #include "analysis/oom.h"
 #include "format/files.h"
+#include "format/hot.h"
 #include "format/size.h"
 #include "store/memory.h"
 

@@ -57,7 +57,7 @@ static struct site what_differs(const struct rank_row *row, const struct rank_ro
                              MIN_OF(other->peak_sites.count, COMPARED_SITES));
         for (size_t index = 0; index < MIN_OF(pool->peak_sites.count, COMPARED_SITES); index++) {
             struct site site = *(struct site *)array_at(&pool->peak_sites, index);
-            site.bytes -= MIN_OF(site.bytes, bytes_at(&others, &site));
+            site.bytes = less(site.bytes, bytes_at(&others, &site));
             best = site.bytes > best.bytes ? site : best;
         }
         array_free(&others);

@@ -1,6 +1,7 @@
 /* Not a kind of trouble: it fills in each pool's history by step, and its split into categories. */
 #include "analysis/detector.h"
 #include "format/hash.h"
+#include "format/hot.h"
 #include "format/size.h"
 
 #include <string.h>

@@ -12,11 +12,6 @@
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
 #define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
 
-/* For the few paths that every event takes. */
-#define LIKELY(condition) __builtin_expect(!!(condition), true)
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-#define NEVER_INLINE __attribute__((noinline))
-
 struct array {
     void *items;
     size_t count;

@@ -1,6 +1,7 @@
 #include "format/codec.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 
 #include <stdlib.h>
 

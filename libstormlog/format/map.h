@@ -6,6 +6,7 @@
 
 #include "format/array.h"
 #include "format/hash.h"
+#include "format/hot.h"
 
 struct map {
     struct array items;

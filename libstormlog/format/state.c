@@ -1,5 +1,6 @@
 #include "format/state.h"
 
+#include "format/hot.h"
 #include "format/size.h"
 
 void state_init(struct state *state)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/array.h"
+#include "format/hot.h"
 
 enum {
     VARINT_MAX_BYTES = 10

@@ -182,7 +182,7 @@ struct label time_label(uint64_t time_us)
 
 struct label duration_label(uint64_t from_us, uint64_t to_us)
 {
-    uint64_t duration_us = to_us - MIN_OF(from_us, to_us);
+    uint64_t duration_us = less(to_us, from_us);
     uint64_t seconds = duration_us / 1000000;
     if (seconds < 120)
         return label_format("%.*f s", seconds < 10 ? 2 : 1, duration_us / 1e6);

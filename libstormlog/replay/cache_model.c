@@ -1,6 +1,7 @@
 #include "replay/cache_model.h"
 
 #include "format/hash.h"
+#include "format/size.h"
 #include "replay/cache_pieces.h"
 #include "store/memory.h"
 
@@ -75,8 +76,7 @@ static uint64_t limit_of(const struct cache_settings *settings)
 uint64_t cache_model_room(const struct cache_model *model, uint64_t outside_bytes)
 {
     uint64_t capacity_bytes = model->settings.capacity_bytes;
-    return MIN_OF(capacity_bytes - MIN_OF(capacity_bytes, outside_bytes),
-                  limit_of(&model->settings));
+    return MIN_OF(less(capacity_bytes, outside_bytes), limit_of(&model->settings));
 }
 
 static uint64_t block_size(const struct cache_settings *settings, uint64_t requested_bytes)

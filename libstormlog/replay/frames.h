@@ -2,6 +2,7 @@
  * library's or the framework's own. */
 #pragma once
 
+#include "format/hot.h"
 #include "format/state.h"
 #include "replay/symbols.h"
 

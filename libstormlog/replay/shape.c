@@ -1,6 +1,7 @@
 #include "replay/shape.h"
 
 #include "format/files.h"
+#include "format/hot.h"
 #include "replay/categories.h"
 #include "replay/replay.h"
 

@@ -1,6 +1,7 @@
 /* What one event does to the live set, and under which stack. */
 #pragma once
 
+#include "format/hot.h"
 #include "replay/frames.h"
 
 struct touch {

@@ -1,5 +1,6 @@
 #include "replay/tracker.h"
 
+#include "format/hot.h"
 #include "format/size.h"
 #include "replay/traits.h"
 

@@ -1,6 +1,7 @@
 /* Follows a replay, and knows which step and phase of the job it is in. */
 #pragma once
 
+#include "format/hot.h"
 #include "replay/categories.h"
 
 enum phase {

@@ -1,8 +1,8 @@
 /* Questions to a driver that the job has loaded and initialised. None creates a context. */
 #pragma once
 
+#include "abi/cuda_types.h"
 #include "format/event.h"
-#include "hooks/cuda_types.h"
 
 enum {
     MOST_DEVICES = 256

@@ -1,8 +1,8 @@
 /* The handler of each row of cuda_abi.h. */
 #pragma once
 
-#include "hooks/cuda_abi.h"
-#include "hooks/cuda_types.h"
+#include "abi/cuda_abi.h"
+#include "abi/cuda_types.h"
 #include "hooks/gpu_thunk.h"
 
 #define DECLARE_CUDA_HANDLER(symbol, name, version, handler, parameters, arguments) \

@@ -1,8 +1,8 @@
 /* Turns the outcome of a driver call into an event. errno stays as the driver left it. */
 #pragma once
 
+#include "abi/cuda_types.h"
 #include "format/event.h"
-#include "hooks/cuda_types.h"
 
 /* What a call wrote through a pointer means nothing if it failed. */
 #define OUTPUT(result, pointer) ((result) == CUDA_SUCCESS && (pointer) ? (uint64_t) * (pointer) : 0)

@@ -1,8 +1,8 @@
 #include "hooks/hip_device.h"
 
+#include "abi/hip_types.h"
 #include "hooks/cuda_device.h"
 #include "hooks/gpu_call.h"
-#include "hooks/hip_types.h"
 #include "recorder/recorder.h"
 #include "system/thread.h"
 

@@ -1,5 +1,5 @@
 /* The ways into HIP's functions: by linking, by dlsym and by hipGetProcAddress. */
-#include "hooks/hip_abi.h"
+#include "hooks/hip_handlers.h"
 
 #include <errno.h>
 

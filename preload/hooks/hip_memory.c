@@ -1,8 +1,8 @@
 /* HIP's linear memory (plain, pitched, managed, pinned and stream-ordered), and its arrays. */
 #include "format/array.h"
 #include "hooks/gpu_array.h"
-#include "hooks/hip_abi.h"
 #include "hooks/hip_device.h"
+#include "hooks/hip_handlers.h"
 #include "hooks/hip_record.h"
 
 /* Call before forwarding: it asks for the device. */

@@ -1,8 +1,8 @@
 /* Turns the outcome of a HIP call into an event. Frees go through cuda_record.h. */
 #pragma once
 
+#include "abi/hip_types.h"
 #include "hooks/cuda_record.h"
-#include "hooks/hip_types.h"
 
 /* HIP has no contexts to speak of: a reset takes the memory that was allocated on its device. */
 static inline uint64_t hip_context_of(int device)

@@ -1,6 +1,6 @@
 /* HIP's virtual memory management, which follows CUDA's: see cuda_vmm.c. */
-#include "hooks/hip_abi.h"
 #include "hooks/hip_device.h"
+#include "hooks/hip_handlers.h"
 #include "hooks/hip_record.h"
 
 /* The current layout starts with the allocation's type. The early one starts with its compression,

@@ -1,6 +1,7 @@
 /* What every interposed function needs. */
 #pragma once
 
+#include "format/hot.h"
 #include "system/image.h"
 
 /* It must be in preload/libstormlog.map too. */
@@ -19,6 +20,6 @@ static inline void *original_of(void **cache, const char *name)
 /* The function that `wrapper` stands in for, in a library that is never unloaded. */
 #define ORIGINAL(wrapper, name)                           \
     ({                                                    \
-        static void *cache;                               \
+        static HOT_DATA void *cache;                      \
         (__typeof__(wrapper) *)original_of(&cache, name); \
     })

@@ -1,7 +1,7 @@
 /* Sees the executables that a PJRT plugin launches. */
 #pragma once
 
-#include "hooks/pjrt_abi.h"
+#include "abi/pjrt_abi.h"
 
 #include <stdbool.h>
 

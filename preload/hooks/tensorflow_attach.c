@@ -7,13 +7,13 @@
 
 #include "format/array.h"
 #include "format/hash.h"
+#include "format/hot.h"
 #include "hooks/graph_call.h"
 #include "hooks/tsl_allocator.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
 #include "stacks/intern.h"
 #include "stacks/loans.h"
-#include "system/hot.h"
 #include "system/vtable.h"
 
 #include <errno.h>

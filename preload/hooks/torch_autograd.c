@@ -5,16 +5,16 @@
  * whenever it evaluates a node of that task. */
 #include "hooks/torch_autograd.h"
 
+#include "abi/torch_abi.h"
 #include "format/hash.h"
+#include "format/hot.h"
 #include "format/stack_table.h"
 #include "hooks/interpose.h"
-#include "hooks/torch_abi.h"
 #include "hooks/trampoline.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
 #include "stacks/intern.h"
 #include "stacks/loans.h"
-#include "system/hot.h"
 
 #include <string.h>
 

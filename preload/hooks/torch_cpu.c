@@ -1,10 +1,10 @@
 /* PyTorch's CPU tensors. */
+#include "abi/torch_abi.h"
+#include "format/hot.h"
 #include "hooks/interpose.h"
-#include "hooks/torch_abi.h"
 #include "hooks/torch_autograd.h"
 #include "recorder/recorder.h"
 #include "stacks/python_collector.h"
-#include "system/hot.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
  * Without the trace, the reports alone still give every block and the reserved bytes. */
 #include "hooks/torch_cuda.h"
 
+#include "format/hot.h"
 #include "hooks/cuda_device.h"
 #include "hooks/interpose.h"
 #include "hooks/torch_autograd.h"
@@ -11,8 +12,8 @@
 #include "stacks/capture.h"
 #include "stacks/python_collector.h"
 
-static bool tracing;
-static bool trace_has_pool;
+static HOT_DATA bool tracing;
+static HOT_DATA bool trace_has_pool;
 
 /* What the trace said, until the report comes. */
 static THREAD_LOCAL struct {
@@ -81,7 +82,7 @@ static uint64_t group_for(const struct torch_trace_entry *entry)
     return pool->stream == (uintptr_t)entry->stream ? pool->group : 0;
 }
 
-static void record_pool_segment(const struct torch_trace_entry *entry)
+static COLD void record_pool_segment(const struct torch_trace_entry *entry)
 {
     bool grows = entry->action == TORCH_SEGMENT_ALLOC || entry->action == TORCH_SEGMENT_MAP;
     struct event event = {
@@ -100,7 +101,7 @@ static void record_pool_segment(const struct torch_trace_entry *entry)
     recorder_append(&event);
 }
 
-static void record_free(enum event_kind kind, int device, uint64_t address)
+static HOT void record_free(enum event_kind kind, int device, uint64_t address)
 {
     if (recorder_running())
         recorder_append(&(struct event){.kind = kind,
@@ -109,7 +110,7 @@ static void record_free(enum event_kind kind, int device, uint64_t address)
                                         .address = address});
 }
 
-void torch_cuda_trace(const void *storage, const struct torch_trace_entry *entry)
+HOT void torch_cuda_trace(const void *storage, const struct torch_trace_entry *entry)
 {
     (void)storage;
     if (!is_tracing())
@@ -141,7 +142,7 @@ void torch_cuda_trace(const void *storage, const struct torch_trace_entry *entry
     }
 }
 
-static __attribute__((noinline)) void distrust_trace(void)
+static COLD void distrust_trace(void)
 {
     __atomic_store_n(&tracing, false, __ATOMIC_RELEASE);
     recorder_fact("hook.pytorch", "blocks only");
@@ -193,8 +194,8 @@ static void record_block(int device, uint64_t address, uint64_t size_bytes, uint
 EXPORTED void wrap_report_usage(void *address, int64_t change_bytes, size_t allocated_bytes,
                                 size_t reserved_bytes,
                                 struct torch_device device) __asm__(TORCH_REPORT_USAGE);
-void wrap_report_usage(void *address, int64_t change_bytes, size_t allocated_bytes,
-                       size_t reserved_bytes, struct torch_device device)
+HOT void wrap_report_usage(void *address, int64_t change_bytes, size_t allocated_bytes,
+                           size_t reserved_bytes, struct torch_device device)
 {
     if (is_gpu(device)) {
         bool deferred =

@@ -1,7 +1,7 @@
 /* PyTorch's CUDA caching allocator, as the other hooks see it. */
 #pragma once
 
-#include "hooks/torch_abi.h"
+#include "abi/torch_abi.h"
 #include "stacks/native_stack.h"
 
 /* Whether a driver call with this stack is the allocator's, for a segment of its pool. */

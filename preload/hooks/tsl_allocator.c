@@ -1,7 +1,7 @@
 #include "hooks/tsl_allocator.h"
 
 #include "format/array.h"
-#include "system/hot.h"
+#include "format/hot.h"
 #include "system/vtable.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "hooks/tsl_pool.h"
 
+#include "format/hot.h"
 #include "hooks/cuda_device.h"
 #include "recorder/recorder.h"
 #include "stacks/python_collector.h"
-#include "system/hot.h"
 #include "system/image.h"
 #include "system/thread.h"
 

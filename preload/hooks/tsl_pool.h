@@ -4,8 +4,8 @@
  * the thread asks of the driver during that call is the pool's, and tells which device it is on. */
 #pragma once
 
+#include "abi/tsl_abi.h"
 #include "format/event.h"
-#include "hooks/tsl_abi.h"
 
 struct tsl_framework {
     enum allocator allocator;

@@ -4,10 +4,10 @@
 #include "hooks/xla_cpu.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "format/map.h"
 #include "hooks/xla_executable.h"
 #include "recorder/recorder.h"
-#include "system/hot.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -99,7 +99,7 @@ static int wrap_posix_memalign(void **address, size_t alignment, size_t size_byt
     return error;
 }
 
-static __attribute__((noinline)) void free_possible_buffer(void *address)
+static NEVER_INLINE void free_possible_buffer(void *address)
 {
     /* Record first: once freed, another thread can be handed this address. */
     if (remove_buffer(address) && recorder_running())

@@ -1,12 +1,12 @@
 #include "hooks/xla_executable.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "format/map.h"
 #include "hooks/graph_call.h"
 #include "recorder/recorder.h"
 #include "stacks/capture.h"
 #include "stacks/intern.h"
-#include "system/hot.h"
 
 #include <errno.h>
 #include <inttypes.h>

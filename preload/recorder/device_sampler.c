@@ -1,8 +1,8 @@
 #include "recorder/device_sampler.h"
 
+#include "abi/nvml_types.h"
 #include "format/hash.h"
 #include "recorder/drain_thread.h"
-#include "recorder/nvml_types.h"
 #include "recorder/recorder.h"
 #include "system/thread.h"
 

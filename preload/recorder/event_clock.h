@@ -3,6 +3,7 @@
  * counter jumps or changes pace, the error is no more than about that window. */
 #pragma once
 
+#include "format/hot.h"
 #include "system/thread.h"
 
 #if defined(__x86_64__)
@@ -14,7 +15,7 @@ struct event_clock {
     uint64_t pace;         /* nanoseconds for 65,536 ticks */
 };
 
-static __attribute__((noinline)) uint64_t event_clock_read(struct event_clock *clock)
+static NEVER_INLINE uint64_t event_clock_read(struct event_clock *clock)
 {
     enum {
         WINDOW_NS = 1000 * 1000,

@@ -1,5 +1,6 @@
 #include "recorder/recorder.h"
 
+#include "format/hot.h"
 #include "recorder/config.h"
 #include "recorder/device_sampler.h"
 #include "recorder/drain_thread.h"
@@ -7,7 +8,6 @@
 #include "recorder/lifecycle.h"
 #include "recorder/meter.h"
 #include "recorder/profile.h"
-#include "system/hot.h"
 #include "system/thread.h"
 
 #include <errno.h>

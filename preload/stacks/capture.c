@@ -1,12 +1,12 @@
 #include "stacks/capture.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "format/label.h"
 #include "recorder/config.h"
 #include "stacks/intern.h"
 #include "stacks/native_memo.h"
 #include "stacks/python_stack.h"
-#include "system/hot.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -39,7 +39,7 @@ static void set_python_stack(struct event *event)
         event->flags |= FLAG_LENT_STACK;
 }
 
-static __attribute__((noinline)) void add_native_frames(struct event *event)
+static NEVER_INLINE void add_native_frames(struct event *event)
 {
     const void *base = __builtin_frame_address(0);
     uint32_t parent = event->stack;

@@ -1,8 +1,8 @@
 #include "stacks/intern.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "recorder/recorder.h"
-#include "system/hot.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 #include "stacks/loans.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "stacks/capture.h"
-#include "system/hot.h"
 
 /* A set is searched whole. */
 enum {

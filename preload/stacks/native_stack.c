@@ -1,6 +1,7 @@
 #include "stacks/native_stack.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "recorder/recorder.h"
 #include "stacks/intern.h"
 #include "stacks/python_stack.h"
@@ -33,8 +34,8 @@ static uint32_t intern_call(uint32_t parent, const void *call, const struct imag
                         build_id, (uintptr_t)call - image->base);
 }
 
-static __attribute__((noinline)) uint32_t intern_calls(void *const *returns, int depth,
-                                                       uint32_t stack, uint64_t hash)
+static NEVER_INLINE uint32_t intern_calls(void *const *returns, int depth, uint32_t stack,
+                                          uint64_t hash)
 {
     /* Found before the lock is taken, so that it is never held while waiting for the loader's. */
     struct image images[NATIVE_MAX_DEPTH];

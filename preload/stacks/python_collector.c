@@ -1,8 +1,8 @@
 #include "stacks/python_collector.h"
 
 #include "format/array.h"
+#include "format/hot.h"
 #include "stacks/python_stack.h"
-#include "system/hot.h"
 
 #include <string.h>
 

@@ -1,12 +1,12 @@
 #include "stacks/python_stack.h"
 
 #include "format/hash.h"
+#include "format/hot.h"
 #include "recorder/lifecycle.h"
 #include "recorder/recorder.h"
 #include "stacks/intern.h"
 #include "stacks/python_code.h"
 #include "stacks/python_exit.h"
-#include "system/hot.h"
 #include "system/thread.h"
 
 #include <errno.h>
@@ -204,7 +204,7 @@ static COLD uint32_t intern_frames(void *top, uint32_t stack, uint64_t hash)
     return intern_end(hash, stack);
 }
 
-static __attribute__((noinline)) uint32_t find_stack(void *top, uint32_t parent)
+static NEVER_INLINE uint32_t find_stack(void *top, uint32_t parent)
 {
     uint64_t hash = parent;
     for (void *frame = top; frame; frame = FIELD(void *, frame, layout.frame_previous)) {

@@ -8,7 +8,8 @@ import pytest
 from harness import ROOT, compiled, prefix
 
 PRELOAD = ROOT / "preload"
-HOOKED = re.findall(r"X\(cu\w+, (\w+), (\d+),", (PRELOAD / "hooks" / "cuda_abi.h").read_text())
+CUDA_ABI = (ROOT / "libstormlog" / "abi" / "cuda_abi.h").read_text()
+HOOKED = re.findall(r"X\(cu\w+, (\w+), (\d+),", CUDA_ABI)
 # test/compat names a release.
 RELEASE = os.environ.get("STORMLOG_TEST_RELEASE")
 WITH_CUDA = [RELEASE] if RELEASE else ["cuda-11", "cuda-12", "cuda-13"]
@@ -53,7 +54,7 @@ def has_type(function, result, parameters):
 
 @every_cuda
 def test_constants_and_layouts_are_nvidias(env):
-    include = f"-I{PRELOAD}"
+    include = f"-I{ROOT}/libstormlog"
     headers = ["-isystem", str(prefix(env) / "include"), "-DWITH_NVIDIA_HEADERS"]
     ours = compiled("cuda_declarations.c", include)
     theirs = compiled("cuda_declarations.c", include, *headers, name=f"declarations-{env}")
@@ -62,7 +63,7 @@ def test_constants_and_layouts_are_nvidias(env):
 
 @every_cuda
 def test_each_hook_has_nvidias_signature_for_its_version(env):
-    table = (PRELOAD / "hooks" / "cuda_abi.h").read_text().replace("\\\n", "")
+    table = CUDA_ABI.replace("\\\n", "")
     rows = re.findall(r"X\(cu\w+, (\w+), (\d+), \w+,\s*\(([^)]*)\)", table)
     assert len(rows) == len(HOOKED)
     version = int(re.search(r"#define CUDA_VERSION (\d+)", header(env, "cuda.h"))[1])

@@ -53,12 +53,12 @@ def backing_sizes(work):
 
 
 def test_our_types_are_amds():
-    subprocess.run([compiled("hip_declarations.c", f"-I{ROOT / 'preload'}")], check=True)
+    subprocess.run([compiled("hip_declarations.c", f"-I{ROOT / 'libstormlog'}")], check=True)
 
 
 def test_each_hook_takes_what_amd_declares(tmp_path):
     """The compiler compares the number and the sizes of the parameters."""
-    table = (ROOT / "preload/hooks/hip_abi.h").read_text().replace("\\\n", " ")
+    table = (ROOT / "libstormlog/abi/hip_abi.h").read_text().replace("\\\n", " ")
     rows = dict(re.findall(r"X\((hip\w+), \w+,\s*(\([^)]*\))", table))
     exported = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True)
     assert set(rows) == set(re.findall(r" (hip\w+)", exported))
@@ -68,7 +68,7 @@ def test_each_hook_takes_what_amd_declares(tmp_path):
     theirs = dict(re.findall(r"hipError_t (hip\w+)(\([^)]*\));", as_c))
     lines = [
         f'#include "{SIM}/device.h"',
-        '#include "hooks/hip_types.h"',
+        '#include "abi/hip_types.h"',
         "template <size_t...> struct Sizes {};",
         "template <class... Types> Sizes<sizeof(Types)...> of(void (*)(Types...));",
         *(
@@ -77,7 +77,7 @@ def test_each_hook_takes_what_amd_declares(tmp_path):
         ),
     ]
     (tmp_path / "rows.cpp").write_text("\n".join(lines))
-    command = ["g++", "-fsyntax-only", f"-I{ROOT / 'preload'}"]
+    command = ["g++", "-fsyntax-only", f"-I{ROOT / 'libstormlog'}"]
     subprocess.run([*command, tmp_path / "rows.cpp"], check=True)
 
 

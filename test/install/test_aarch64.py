@@ -24,7 +24,7 @@ class Cross:
 
     def compile(self, source, name, *flags):
         output = self.build / name
-        common = ["-g", "-O1", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/preload"]
+        common = ["-g", "-O1", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/libstormlog"]
         run(*self.compiler.split(), *common, PROGRAMS / source, "-o", output, *flags)
         return output
 

@@ -6,10 +6,10 @@
 #include <cudaTypedefs.h>
 #include <nvml.h>
 #else
-#include "hooks/cuda_types.h"
-#include "recorder/nvml_types.h"
+#include "abi/cuda_types.h"
+#include "abi/nvml_types.h"
 #endif
-#include "hooks/cuda_abi.h"
+#include "abi/cuda_abi.h"
 
 #include <stddef.h>
 #include <stdio.h>

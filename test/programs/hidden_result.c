@@ -1,6 +1,6 @@
 /* Calls a stand-in for Engine::execute_with_graph_task, which returns through a hidden pointer,
  * and prints what came back. With AS_LIBRARY, it is the stand-in. */
-#include "hooks/torch_abi.h"
+#include "abi/torch_abi.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* Compiles only if our declarations of HIP agree with AMD's. */
 #include "../sim/hip/device.h"
-#include "hooks/hip_types.h"
+#include "abi/hip_types.h"
 
 #define SAME(ours, theirs) _Static_assert((size_t)(ours) == (size_t)(theirs), #ours)
 #define SAME_FIELD(ours, our_field, theirs, their_field)            \

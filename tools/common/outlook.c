@@ -1,11 +1,11 @@
 #include "common/outlook.h"
 
+#include "abi/cuda_abi.h"
+#include "abi/torch_abi.h"
 #include "common/library_file.h"
 #include "format/files.h"
 #include "format/python_layout.h"
 #include "format/settings.h"
-#include "hooks/cuda_abi.h"
-#include "hooks/torch_abi.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 #include "decode/readings.h"
 
+#include "format/size.h"
 #include "store/memory.h"
 
 #include <stdlib.h>
@@ -85,7 +86,7 @@ static void read_pool(struct readings *readings, const struct walk *walk, const 
         pool_is_host(pool->id) ? NULL : map_find(&readings->devices, pool_device(pool->id));
     if (device && meter->device_samples != device->samples) {
         uint64_t reserved_bytes = meter->kept[KEPT_LAST].reserved_bytes;
-        meter->outside_bytes = device->used_bytes - MIN_OF(device->used_bytes, reserved_bytes);
+        meter->outside_bytes = less(device->used_bytes, reserved_bytes);
         meter->device_samples = device->samples;
     }
     /* A checkpoint remembers a peak whose events were rotated out. */

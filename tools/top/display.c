@@ -1,5 +1,6 @@
 #include "top/display.h"
 
+#include "format/size.h"
 #include "output/text.h"
 #include "top/screens.h"
 #include "top/terminal.h"
@@ -146,7 +147,7 @@ const struct choice *display_choice(struct view *view, const struct page *page)
 
 static size_t last_top(const struct page *page)
 {
-    return page->lines.count - MIN_OF(page->lines.count, (size_t)page->rows);
+    return less(page->lines.count, page->rows);
 }
 
 static long clamp(long value, long lowest, long highest)

@@ -41,8 +41,7 @@ static void add_row(const struct view *view, const struct subject *subject, bool
     const char *host = facts_text(&process->facts, "host");
     const char *pid = facts_text(&process->facts, "pid");
     uint64_t total_bytes = subject->device_total_bytes;
-    uint64_t idle_bytes =
-        subject->reserved_bytes - MIN_OF(subject->reserved_bytes, subject->live_bytes);
+    uint64_t idle_bytes = less(subject->reserved_bytes, subject->live_bytes);
     bool has_bar = total_bytes && page->columns >= WIDE_COLUMNS;
     table_row(
         table, rank_label(process, is_shown).text, pid ? pid : "-",

@@ -1,7 +1,8 @@
 #include "track/probes.h"
 
+#include "abi/nvml_types.h"
 #include "format/cgroup.h"
-#include "recorder/nvml_types.h"
+#include "format/size.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -104,7 +105,7 @@ const char *gpu_sample(unsigned index, pid_t pid, struct sample *sample)
     if (!sample->uuid[0] && get_uuid(device, sample->uuid, sizeof sample->uuid) != NVML_SUCCESS)
         sample->uuid[0] = '\0';
     sample->total_bytes = memory.total;
-    sample->used_bytes = memory.total - MIN_OF(memory.free, memory.total);
+    sample->used_bytes = less(memory.total, memory.free);
     sample->process_bytes = bytes_on_device(device, pid);
     return NULL;
 }

@@ -2,7 +2,7 @@
  * The tests check them against AMD's headers. Array descriptors are laid out as CUDA's. */
 #pragma once
 
-#include "hooks/cuda_types.h"
+#include "abi/cuda_types.h"
 
 typedef unsigned hip_result;
 

@@ -7,9 +7,6 @@
  * The hipGetProcAddress rows come last: they swap pointers even inside another hooked call. */
 #pragma once
 
-#include "hooks/gpu_thunk.h"
-#include "hooks/hip_types.h"
-
 /* clang-format off */
 #define HIP_FUNCTIONS(X) \
     X(hipMalloc, on_hip_malloc, (void **address, size_t size), (address, size)) \
@@ -81,8 +78,3 @@
       (const char *name, void **function, int version, uint64_t flags, unsigned *status), \
       (name, function, version, flags, status))
 /* clang-format on */
-
-#define DECLARE_HIP_HANDLER(symbol, handler, parameters, arguments) \
-    DECLARE_HANDLER(symbol, handler, parameters)
-
-HIP_FUNCTIONS(DECLARE_HIP_HANDLER)
