@@ -24,6 +24,7 @@ enum {
     OWNED_BY_INTERPRETER = 3,
     CODE_BUCKETS = 1 << 12,
     SHORTCUT_BITS = 12,
+    TRAIL_FRAMES = 256,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,6 +43,13 @@ static uint32_t deaths[CODE_BUCKETS];
 static HOT_DATA uint32_t all_deaths;
 
 static struct stack_slot shortcuts[1 << SHORTCUT_BITS];
+
+/* The frames of the main thread's last walk. Each frame leads to the next, so a walk would wait
+ * for them one by one; but most are where they were, and can be fetched all at once. */
+static struct {
+    size_t depth;
+    const char *frames[TRAIL_FRAMES];
+} trail;
 
 static uint32_t readers;
 static HOT_DATA bool closed;
@@ -220,17 +228,35 @@ static NEVER_INLINE uint32_t find_stack(void *top, uint32_t parent)
     return stack ? stack : intern_frames(top, parent, hash);
 }
 
+static ALWAYS_INLINE uint64_t hash_instructions(uint64_t hash, char *top, bool leaves_trail)
+{
+    long instruction = layout.frame_instruction;
+    long previous = layout.frame_previous;
+    for (size_t index = 0; leaves_trail && index < trail.depth; index++)
+        __builtin_prefetch(trail.frames[index] + previous);
+    size_t depth = 0;
+    for (char *frame = top; frame; frame = FIELD(char *, frame, previous)) {
+        hash =
+            ((hash << 27 | hash >> 37) + FIELD(uintptr_t, frame, instruction)) * 0x9e3779b97f4a7c15;
+        if (leaves_trail)
+            trail.frames[depth++ % TRAIL_FRAMES] = frame;
+    }
+    if (leaves_trail)
+        trail.depth = MIN_OF(depth, TRAIL_FRAMES);
+    return hash;
+}
+
 /* From 3.11 on a frame points at its instruction, which lies inside its code. Until some code
  * object dies, those pointers alone tell a stack, at a third of the work. */
 static uint32_t recall_stack(void *top, uint32_t parent)
 {
     uint64_t hash = (uint64_t)__atomic_load_n(&all_deaths, __ATOMIC_RELAXED) << 32 | parent;
     hash = hash_pair(hash, 0);
-    long instruction = layout.frame_instruction;
-    long previous = layout.frame_previous;
-    for (void *frame = top; frame; frame = FIELD(void *, frame, previous))
-        hash =
-            ((hash << 27 | hash >> 37) + FIELD(uintptr_t, frame, instruction)) * 0x9e3779b97f4a7c15;
+    /* A second walk from one frame follows soon after the first, and finds them still cached. */
+    if (is_main_thread && top != trail.frames[0])
+        hash = hash_instructions(hash, top, true);
+    else
+        hash = hash_instructions(hash, top, false);
     struct stack_slot *slot = &shortcuts[hash >> (64 - SHORTCUT_BITS)];
     uint32_t stack = stack_slot_recall(slot, hash);
     return stack ? stack : stack_slot_keep(slot, hash, find_stack(top, parent));
