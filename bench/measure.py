@@ -24,6 +24,7 @@ VARIABLES = {
     "TPU_SKIP_MDS_QUERY": "1",
     "JAX_PLATFORMS": "cuda,cpu",
     "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TRANSFORMERS_VERBOSITY": "error",
     "OMP_NUM_THREADS": "1",
     "STORMLOG_QUIET": "1",
 }

@@ -19,10 +19,10 @@ from measure import (
 
 Round = list[dict[str, float]]
 # Short rounds, so that a change in the machine's load falls on every subject alike.
-ROUNDS = 100
+ROUNDS = 30
 # Two processes differ by a few percent for life, by where their memory happens to lie. So each
 # set of processes gives one value, the median of its rounds.
-PROCESS_SETS = 5
+PROCESS_SETS = 11
 
 
 def show_sets(
