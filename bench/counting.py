@@ -15,6 +15,7 @@ from measure import (
     show,
     tool,
 )
+from reading import blocks_and_stacks
 
 # Python's hashes would otherwise change the work from one process to the next.
 STEADY = {"PYTHONHASHSEED": "0"}
@@ -124,11 +125,20 @@ def start_up_count() -> None:
     show("`import torch`: stormlog adds, %", [100 * (own / plain - 1)], 2, most=1)
 
 
+def analysis_of(directory: str) -> int:
+    return whole_process([tool("analyze"), "-o", "/dev/null", directory], False)
+
+
 def analysis_count() -> None:
     with scratch() as directory:
         subject = Subject(directory)
         subject.ask("train", "cuda_transformer", 1400)
         subject.close()
-        total = whole_process([tool("analyze"), "-o", "/dev/null", directory], False)
-        print("Instructions of analysing a CUDA transformer")
-        show("for each event", [total / recorded_process(directory)["events"]])
+        print("Instructions of an analysis")
+        events = recorded_process(directory)["events"]
+        show("for each event of a CUDA transformer", [analysis_of(directory) / events])
+    with scratch() as narrow, scratch() as wide:
+        blocks_and_stacks(narrow, 100_000)
+        blocks_and_stacks(wide, 1_000_000)
+        ratio = analysis_of(wide) / analysis_of(narrow)
+        show("1M live blocks and 100k stacks, over a tenth", [ratio], 1, most=12)

@@ -88,21 +88,22 @@ def length() -> None:
     show("memory for 10M, MiB", [short_mib], 1)
 
 
-def width() -> None:
-    def blocks_and_stacks(directory: str, blocks: int) -> None:
-        program = [
-            sys.executable,
-            str(PROGRAMS / "soak.py"),
-            "0",
-            str(blocks // 10),
-            "0",
-            str(blocks),
-        ]
-        variables = environment(
-            directory, TENSORS_LIBRARY=tensors_library(), PYTHONDONTWRITEBYTECODE="1"
-        )
-        subprocess.run(program, env=variables, stdout=subprocess.DEVNULL, check=True)
+def blocks_and_stacks(directory: str, blocks: int) -> None:
+    program = [
+        sys.executable,
+        str(PROGRAMS / "soak.py"),
+        "0",
+        str(blocks // 10),
+        "0",
+        str(blocks),
+    ]
+    variables = environment(
+        directory, TENSORS_LIBRARY=tensors_library(), PYTHONDONTWRITEBYTECODE="1"
+    )
+    subprocess.run(program, env=variables, stdout=subprocess.DEVNULL, check=True)
 
+
+def width() -> None:
     def ranks(directory: str, world: int) -> None:
         command = [generator(), "20000", "100", "0"]
         for rank in range(world):
