@@ -29,13 +29,16 @@ def callgrind(folder: str, *options: str) -> list[str]:
     return ["valgrind", "--tool=callgrind", "-q", "--compress-strings=no", output, *options]
 
 
-def take_counts(folder: str) -> tuple[int, int]:
-    """The instructions of the job and of the drain, from the one file that has been written."""
+def take_count(folder: str) -> int:
+    """The job's instructions, from the one file that has been written.
+
+    The drain's are left out: it wakes by the clock, and valgrind makes the job many times slower.
+    """
     (path,) = [path for path in Path(folder).glob("counts*") if path.stat().st_size]
     text = path.read_text(errors="replace")
     path.unlink()
     drain = sum(map(int, DRAIN_CALL.findall(text)))
-    return int(text.rpartition("totals:")[2]) - drain, drain
+    return int(text.rpartition("totals:")[2]) - drain
 
 
 class Counted:
@@ -47,13 +50,12 @@ class Counted:
         under = callgrind(self.folder.name, "--instr-atstart=no")
         self.subject = Subject(self.directory, env, under, **STEADY, **variables)
 
-    def count(self, *request: str | int) -> tuple[float, float]:
+    def count(self, *request: str | int) -> float:
         """For each of the things that the request does; its last word says how many."""
         counter = compiled(HERE / "counter.c", "libcounter.so", "-O1", "-shared", "-fPIC")
         self.subject.ask(*request[:-1], WARM_UP_COUNT)
         self.subject.ask("counted", counter, *request)
-        job, own = take_counts(self.folder.name)
-        return job / int(request[-1]), own / int(request[-1])
+        return take_count(self.folder.name) / int(request[-1])
 
     def __enter__(self) -> "Counted":
         return self
@@ -75,25 +77,23 @@ def allocation_count() -> None:
             peer.subject.ask("record_history", theirs)
             with Counted(True, STORMLOG_STACKS=ours) as own:
                 for depth in depths:
-                    (base, _), (job, drain), (history, _) = (
+                    base, job, history = (
                         one.count("allocate_at_depth", depth, pairs) for one in (plain, own, peer)
                     )
                     print(f"Instructions of an allocation and free, {ours} stacks, depth {depth}")
                     show("with nothing on", [base])
                     show(f'the history with stacks="{theirs}" adds', [history - base])
                     show("stormlog adds", [job - base])
-                    show("and on its own threads", [drain])
                     show("stormlog / history", [(job - base) / (history - base)], 3, most=most)
 
 
 def count_steps(env: str, models: list[tuple[str, int, float]]) -> None:
     with Counted(False, env) as plain, Counted(True, env) as own:
         for model, count, most in models:
-            (base, _), (job, drain) = (one.count("train", model, count) for one in (plain, own))
+            base, job = (one.count("train", model, count) for one in (plain, own))
             print(f"Instructions of a training step of {model}")
             show("with nothing on", [base])
             show("stormlog adds, %", [100 * (job / base - 1)], 2, most=most)
-            show("and on its own threads, %", [100 * drain / base], 2)
 
 
 def torch_count() -> None:
@@ -113,7 +113,7 @@ def whole_process(command: list[str], recorded: bool) -> int:
     with scratch() as folder:
         variables = environment(f"{folder}/out" if recorded else None, **STEADY)
         subprocess.run([*callgrind(folder), *command], env=variables, check=True)
-        return sum(take_counts(folder))
+        return take_count(folder)
 
 
 def start_up_count() -> None:
@@ -141,4 +141,4 @@ def analysis_count() -> None:
         blocks_and_stacks(narrow, 100_000)
         blocks_and_stacks(wide, 1_000_000)
         ratio = analysis_of(wide) / analysis_of(narrow)
-        show("1M live blocks and 100k stacks, over a tenth", [ratio], 1, most=12)
+        show("1M blocks and 100k stacks, over a tenth", [ratio], 1, most=12)
