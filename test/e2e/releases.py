@@ -43,19 +43,9 @@ def train(work, program, release, allocator):
 
 @for_release_of("tf")
 def test_live_and_peak_bytes_equal_tensorflows_own(work, release):
-    training = train(work, "tf_train.py", release, "tensorflow")
-    start = 0
-    for report in training.reports:
-        for device, counters in report["counters"].items():
-            expected = counters["current"], counters["peak"]
-            assert training.replay(device, start, report["time"]) == expected, report["label"]
-        start = report["time"]
+    train(work, "tf_train.py", release, "tensorflow").check_counters(resets_peak=True)
 
 
 @for_release_of("jax")
 def test_live_and_peak_bytes_equal_jaxs_own(work, release):
-    training = train(work, "jax_train.py", release, "xla")
-    for report in training.reports:
-        for device, counters in report["counters"].items():
-            expected = counters["current"], counters["peak"]
-            assert training.replay(device, 0, report["time"]) == expected, report["label"]
+    train(work, "jax_train.py", release, "xla").check_counters(resets_peak=False)

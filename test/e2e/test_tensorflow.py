@@ -47,6 +47,15 @@ class Training:
             peak = max(peak, live) if event["time"] > start else live
         return live, peak
 
+    def check_counters(self, resets_peak):
+        """`resets_peak`: the program starts a new peak after each report."""
+        start = 0
+        for report in self.reports:
+            for device, counters in report["counters"].items():
+                expected = counters["current"], counters["peak"]
+                assert self.replay(device, start, report["time"]) == expected, report["label"]
+            start = report["time"] if resets_peak else 0
+
     def allocations_at(self, program, marker):
         return [
             event
@@ -71,12 +80,7 @@ def training(request, tmp_path_factory):
 def test_live_and_peak_bytes_equal_tensorflows_own(training):
     labels = [report["label"] for report in training.reports]
     assert labels == ["eager", "function", "xla", "mixed", "mirrored", "end"]
-    start = 0
-    for report in training.reports:
-        for device, counters in report["counters"].items():
-            expected = counters["current"], counters["peak"]
-            assert training.replay(device, start, report["time"]) == expected, report["label"]
-        start = report["time"]
+    training.check_counters(resets_peak=True)
     assert training.reports[-2]["counters"]["cuda:1"]["peak"] > MIB
     assert (training.process["lost_events"], training.process["unmatched_frees"]) == (0, 0)
     assert (training.warnings, training.analysis["ooms"]) == ([], [])
